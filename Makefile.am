@@ -10,10 +10,21 @@ noinst_LTLIBRARIES =
 noinst_PROGRAMS =
 check_LTLIBRARIES =
 check_PROGRAMS =
-pkginclude_HEADERS = include/sluice.h
-EXTRA_DIST =
+pkginclude_HEADERS = include/bmi.h include/bmi-types.h include/sluice.h
+noinst_HEADERS = src/method/abi.hpp
+EXTRA_DIST = LICENSE
 CLEANFILES =
-TESTS =
+
+# A test is a GoogleTest program or a script (*.sh), in one of the first two lists.
+PLAIN_TESTS =
+# These use libibverbs: the soft adapter's in `make check`, the real one in `make check-device`.
+DEVICE_TESTS =
+# Those of the above that are also run under ThreadSanitizer.
+THREADED_TESTS =
+
+# Tests are linked to run in place, without libtool's wrapper scripts.
+RUN_IN_PLACE = -no-install
+GTEST_MAIN_LIBS = -lgtest_main $(GTEST_LIBS)
 
 include src/engine.mk
 include src/soft/local.mk
@@ -21,7 +32,9 @@ include src/bmi/local.mk
 include src/preload/local.mk
 include src/cli/local.mk
 
+if BUILD_TESTS
 include test/engine.mk
 include test/soft/local.mk
 include test/bmi/local.mk
 include test/cli/local.mk
+endif
