@@ -7,6 +7,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 typedef int64_t bmi_size_t;
 typedef int32_t bmi_msg_tag_t;    /* every value is legal; there is no wildcard */
@@ -143,6 +144,7 @@ int bmi_errno_to_pvfs(int error);
 /* The name of a code of either sign, such as "BMI_EPIPE"; else "BMI_SUCCESS" or "(UNKNOWN)". */
 const char* bmi_status_string(int status);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

@@ -10,6 +10,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 /* A server passes BMI_INIT_SERVER, its methods ("bmi_ib,bmi_rdma") and an address for each
  * ("ib://host:3335,rdma://host:3336"). A client passes NULL for both: a method starts with the
@@ -17,7 +18,7 @@ extern "C" {
  * Successful calls nest; only the first one's arguments count. */
 int BMI_initialize(const char* method_list, const char* listen_addr, int flags, char* options);
 
-/* The last call ends every address, context and operation. */
+/* The last call ends every address and operation, without waiting. Contexts stay open. */
 int BMI_finalize(void);
 
 /* A context selects which BMI_testcontext call reports an operation. There are 16. */
@@ -99,6 +100,7 @@ int BMI_unexpected_free(BMI_addr_t addr, void* buffer);
 int BMI_set_info(BMI_addr_t addr, int option, void* parameter);
 int BMI_get_info(BMI_addr_t addr, int option, void* parameter);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif
