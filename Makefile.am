@@ -37,4 +37,7 @@ include test/engine.mk
 include test/soft/local.mk
 include test/bmi/local.mk
 include test/cli/local.mk
+include test/scripts/local.mk
 endif
+
+include scripts/local.mk

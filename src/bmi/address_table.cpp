@@ -48,11 +48,12 @@ void AddressTable::reserve_record() {
 BMI_addr_t AddressTable::publish(const bmi_method_ops& method, bmi_method_addr& peer,
                                  const char* name) {
   last_serial_ += kSerialStep;
-  const BMI_addr_t handle = last_serial_ | (name == nullptr ? kAcceptedBit : 0) |
-                            static_cast<BMI_addr_t>(free_indices_.back());
+  const std::size_t index = free_indices_.back();
   free_indices_.pop_back();
+  const BMI_addr_t handle =
+      last_serial_ | (name == nullptr ? kAcceptedBit : 0) | static_cast<BMI_addr_t>(index);
 
-  AddressRecord& record = *record_at(handle);
+  AddressRecord& record = chunks_[index / kChunkRecords][index % kChunkRecords];
   record.references.store(0, std::memory_order_relaxed);
   record.method = &method;
   record.peer = &peer;

@@ -10,7 +10,7 @@ namespace {
 // A method registers its fork handlers after ours, so it locks first, as the lock order demands.
 // That same order forbids taking setup_mutex here; the child makes itself a new one.
 State& make_state() noexcept {
-  auto* made = new State{};  // NOLINT(bugprone-unhandled-exception-at-new): at load time
+  auto* made = new State{};
   pthread_atfork([] { state.addresses.before_fork(); },
                  [] { state.addresses.after_fork_in_parent(); },
                  [] {

@@ -6,8 +6,6 @@
 
 #include "bmi-types.h"
 
-// NOLINTBEGIN(readability-identifier-naming): these names are OrangeFS's.
-
 inline constexpr int BMI_METHOD_FLAG_NO_POLLING = 1;
 inline constexpr int BMI_MAX_CONTEXTS = 16;
 
@@ -86,8 +84,6 @@ struct bmi_method_ops {
   const char* (*rev_lookup_unexpected)(bmi_method_addr* addr);
   int (*query_addr_range)(bmi_method_addr* addr, const char* pattern, int netmask);
 };
-
-// NOLINTEND(readability-identifier-naming)
 
 static_assert(sizeof(void*) == 8, "BMI's layouts are known for 64-bit targets only");
 static_assert(sizeof(bmi_op_type) == 4 && sizeof(bmi_buffer_type) == 4);

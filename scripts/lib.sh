@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# What the commands of ./dev share. Progress goes to standard error.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+jobs=${JOBS:-$(nproc)}
+
+library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libfmt-dev libexpected-dev libboost-dev
+  libcli11-dev nlohmann-json3-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
+tool_packages=(make autoconf automake libtool pkgconf)
+
+say() { echo "dev: $*" >&2; }
+die() { say "$@" && exit 1; }
+
+# require_packages PACKAGE...: installs those that are missing. Without dpkg it lists them all.
+require_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this needs your system's equivalents of these Debian packages: $*"
+    return
+  fi
+  local package missing=() sudo=()
+  for package; do
+    dpkg-query -Wf '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "first run, as root: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  say "installing ${missing[*]}${sudo:+ (with sudo)}"
+  "${sudo[@]}" apt-get update -qq >&2 || say "going on with the package lists as they are"
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# quietly LOG COMMAND...: shows the command's output only if it fails.
+quietly() {
+  "${@:2}" >"$1" 2>&1 && return
+  tail -n 40 "$1" >&2
+  die "$2 failed; its output is in $(realpath "$1")"
+}
+
+# configure_tree NAME [CONFIGURE-ARGUMENT...]: prepares build/NAME and sets build_dir to it.
+configure_tree() {
+  build_dir=$root/build/$1
+  local arguments=("${@:2}")
+  require_packages "${tool_packages[@]}" "${library_packages[@]}"
+  mkdir -p "$build_dir"
+
+  if [[ ! -e $root/Makefile.in || $root/configure.ac -nt $root/configure ]]; then
+    say "bootstrapping"
+    quietly "$root/build/autoreconf.log" autoreconf -i "$root"
+    touch "$root/configure"
+  fi
+  if [[ $(cat "$build_dir/arguments" 2>/dev/null) != "${arguments[*]}" ]]; then
+    say "configuring build/$1"
+    rm -rf "$build_dir" && mkdir "$build_dir"
+    (cd "$build_dir" && quietly configure.log ../../configure "${arguments[@]}")
+    echo "${arguments[*]}" >"$build_dir/arguments"
+  fi
+}
+
+# build VARIANT [TARGET...]: builds in build/VARIANT (default, asan, tsan or clang); sets build_dir.
+build() {
+  local variant=$1 cc=${CC:-gcc} cxx=${CXX:-g++} flags benchmarks=no
+  case $variant in
+    default) flags='-O2 -g1' benchmarks=yes ;;
+    asan) flags='-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all' ;;
+    tsan) flags='-Og -g1 -fsanitize=thread' ;;
+    clang) flags='-O1 -g1 -Werror' benchmarks=yes cc=clang-19 cxx=clang++-19 ;;
+    *) die "there is no build variant called $variant" ;;
+  esac
+  if command -v ccache >/dev/null; then
+    cc="ccache $cc" cxx="ccache $cxx"
+    export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 # so that checkouts share results
+  fi
+  configure_tree "$variant" --enable-tests --enable-benchmarks=$benchmarks \
+    CC="$cc" CXX="$cxx" CFLAGS="$flags" CXXFLAGS="$flags"
+
+  say "building in build/$variant"
+  # Optimising GoogleTest's macros would take most of the build's time, and gain nothing.
+  make -C "$build_dir" --no-print-directory -j "$jobs" --eval='test/%.o: CXXFLAGS += -Og' \
+    "${@:2}" >&2
+}
