@@ -1,0 +1,53 @@
+# The soft adapter. Tests link libsoft.la in place of -libverbs -lrdmacm.
+noinst_LTLIBRARIES += libsoft.la
+libsoft_la_SOURCES = \
+  src/soft/api.hpp \
+  src/soft/api_devices.cpp \
+  src/soft/api_names.cpp \
+  src/soft/api_objects.cpp \
+  src/soft/board.hpp \
+  src/soft/context.cpp \
+  src/soft/context.hpp \
+  src/soft/control.cpp \
+  src/soft/control.h \
+  src/soft/cq.cpp \
+  src/soft/cq.hpp \
+  src/soft/device.cpp \
+  src/soft/device.hpp \
+  src/soft/entries.hpp \
+  src/soft/events.cpp \
+  src/soft/events.hpp \
+  src/soft/fabric.hpp \
+  src/soft/failure.hpp \
+  src/soft/host.cpp \
+  src/soft/host.hpp \
+  src/soft/local_socket.cpp \
+  src/soft/local_socket.hpp \
+  src/soft/memory.cpp \
+  src/soft/memory.hpp \
+  src/soft/process.cpp \
+  src/soft/process.hpp \
+  src/soft/qp.cpp \
+  src/soft/qp.hpp \
+  src/soft/receive_queue.cpp \
+  src/soft/receive_queue.hpp \
+  src/soft/resource.hpp \
+  src/soft/responder.cpp \
+  src/soft/responder.hpp \
+  src/soft/segment.cpp \
+  src/soft/segment.hpp \
+  src/soft/send_queue.cpp \
+  src/soft/send_queue.hpp \
+  src/soft/settings.cpp \
+  src/soft/settings.hpp \
+  src/soft/simulation.cpp \
+  src/soft/simulation.hpp \
+  src/soft/transitions.cpp \
+  src/soft/transitions.hpp
+
+lib_LTLIBRARIES += libsluice-soft.la
+libsluice_soft_la_SOURCES =
+# Names a C++ source, which need not exist, so that the C++ driver links.
+nodist_EXTRA_libsluice_soft_la_SOURCES = src/soft/link.cpp
+libsluice_soft_la_LIBADD = libsoft.la
+libsluice_soft_la_LDFLAGS = -avoid-version

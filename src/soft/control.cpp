@@ -1,0 +1,99 @@
+// What the adapter exports beyond verbs: faults, counts, and its watch on munmap.
+#include "soft/control.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include "soft/api.hpp"
+
+using namespace sluice::soft;  // NOLINT(google-build-using-namespace): C names must be global.
+
+namespace {
+
+int on_host(const auto& action) {
+  return errno_value([&] {
+    Host& host = configured_host();
+    const std::scoped_lock lock(host);
+    action(host);
+  });
+}
+
+// A negative number becomes one that names nothing.
+std::uint32_t number(int given) { return static_cast<std::uint32_t>(given); }
+
+__attribute__((destructor)) void print_counts() {
+  Host* const host = existing_host();
+  if (host == nullptr || host->is_mine()) return;
+  const std::scoped_lock lock(*host);
+  if (!host->wants_stats()) return;
+  const sluice_soft_counts counts = host->counts();
+  std::string line = "pid=" + std::to_string(getpid());
+  const auto add = [&](const char* name, std::uint64_t value) {
+    line.append(" ").append(name).append("=").append(std::to_string(value));
+  };
+  add("posts", counts.posts);
+  add("doorbells", counts.doorbells);
+  add("refusals", counts.refusals);
+  add("receive_posts", counts.receive_posts);
+  add("completions", counts.completions);
+  add("registrations", counts.registrations);
+  add("binds", counts.binds);
+  add("rnr_events", counts.rnr_events);
+  add("ack_timeouts", counts.ack_timeouts);
+  add("cq_overruns", counts.cq_overruns);
+  add("bytes_moved", counts.bytes_moved);
+  add("pinned_bytes", counts.pinned_bytes);
+  add("live_objects", counts.contexts + counts.pds + counts.mrs + counts.windows + counts.channels +
+                          counts.cqs + counts.srqs + counts.qps);
+  complain(line);
+}
+
+}  // namespace
+
+void sluice_soft_get_counts(sluice_soft_counts* counts) {
+  *counts = {};
+  on_host([&](Host& host) { *counts = host.counts(); });
+}
+
+int sluice_soft_set_port(int device, int port, int up) {
+  return on_host([&](Host& host) { host.set_port(number(device), number(port), up != 0); });
+}
+
+int sluice_soft_move_gid(int device, int port) {
+  return on_host([&](Host& host) { host.move_gid(number(device), number(port)); });
+}
+
+int sluice_soft_fail_qp(std::uint32_t qp_num) {
+  return on_host([&](Host& host) { host.fail_qp(qp_num); });
+}
+
+int sluice_soft_fail_cqs(int device) {
+  return on_host([&](Host& host) { host.fail_cqs(number(device)); });
+}
+
+int sluice_soft_fail_device(int device) {
+  return on_host([&](Host& host) { host.fail_device(number(device)); });
+}
+
+int sluice_soft_set_device_present(int device, int present) {
+  return on_host([&](Host& host) { host.set_present(number(device), present != 0); });
+}
+
+void sluice_soft_fail_destroys(int failing) {
+  on_host([&](Host& host) { host.faults().destroys_fail = failing != 0; });
+}
+
+void sluice_soft_fail_binds(int failing) {
+  on_host([&](Host& host) { host.faults().binds_fail = failing != 0; });
+}
+
+// Hardware would go on using the old pages in silence. Here a later use of them fails.
+SLUICE_SOFT_EXPORT int munmap(void* addr, std::size_t len) noexcept {
+  static const auto next = reinterpret_cast<decltype(&munmap)>(dlsym(RTLD_NEXT, "munmap"));
+  // Before the call, since afterwards another thread may map and register the same addresses.
+  if (Host* const host = existing_host(); host != nullptr && !host->is_mine()) {
+    const std::scoped_lock lock(*host);
+    host->note_unmapped({address_of(addr), len});
+  }
+  return next(addr, len);
+}

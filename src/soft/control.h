@@ -1,0 +1,53 @@
+/* Faults and counts of the soft adapter, for the calling process's devices.
+ *
+ * A program that may also run on real verbs should look these up with dlsym. Devices count from 0
+ * and ports from 1. Each call that returns int gives 0, or EINVAL if there is no such thing. */
+#ifndef SLUICE_SOFT_CONTROL_H
+#define SLUICE_SOFT_CONTROL_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+struct sluice_soft_counts {
+  /* Alive now. */
+  uint64_t contexts, pds, mrs, windows, channels, cqs, srqs, qps;
+  uint64_t pinned_bytes;
+  /* Since the process began. */
+  uint64_t posts;         /* send WRs accepted */
+  uint64_t doorbells;     /* ibv_post_send calls that accepted a WR */
+  uint64_t refusals;      /* ibv_post_send calls that refused a WR */
+  uint64_t receive_posts; /* receive WRs accepted */
+  uint64_t completions;   /* CQEs written */
+  uint64_t registrations; /* successful ibv_reg_mr calls */
+  uint64_t binds;         /* memory windows bound */
+  uint64_t rnr_events;    /* sends that found no receive posted */
+  uint64_t ack_timeouts;  /* packets that got no answer */
+  uint64_t cq_overruns;
+  uint64_t bytes_moved;
+};
+
+void sluice_soft_get_counts(struct sluice_soft_counts* counts);
+
+int sluice_soft_set_port(int device, int port, int up);
+/* Moves the port's IPv4 GIDs to other indices. */
+int sluice_soft_move_gid(int device, int port);
+/* A qp_num of 0 means every connected QP. */
+int sluice_soft_fail_qp(uint32_t qp_num);
+int sluice_soft_fail_cqs(int device);
+/* Open contexts die; the device can be opened again at once. */
+int sluice_soft_fail_device(int device);
+int sluice_soft_set_device_present(int device, int present);
+/* While set, destroy calls give EIO and leave the object alive until its context is closed. */
+void sluice_soft_fail_destroys(int failing);
+void sluice_soft_fail_binds(int failing);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

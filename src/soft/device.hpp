@@ -1,0 +1,57 @@
+// What a device says about itself, and how its ports are addressed.
+#pragma once
+
+#include <optional>
+
+#include "soft/board.hpp"
+#include "soft/settings.hpp"
+
+namespace sluice::soft {
+
+class Host;
+
+inline constexpr std::uint32_t kPortsPerHost = kMaxDevices * kMaxPorts;
+inline constexpr std::uint32_t kMaxHosts = 1024;
+inline constexpr std::uint8_t kMaxReads = 16;
+
+// A port's id is unique in the fabric. Its LID and the end of its GIDs are the id plus one.
+constexpr std::uint32_t host_of(std::uint16_t port_id) { return port_id / kPortsPerHost; }
+constexpr std::uint32_t port_bit(std::uint16_t port_id) { return 1U << port_id % kPortsPerHost; }
+constexpr std::uint32_t bytes_in(ibv_mtu mtu) { return 128U << mtu; }
+
+class Device : public ibv_device {
+ public:
+  Device(Host& host, Settings settings, std::uint32_t index);
+
+  [[nodiscard]] Host& host() const { return host_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const Profile& profile() const { return settings_.profile; }
+  [[nodiscard]] std::uint32_t index() const { return index_; }
+  [[nodiscard]] __be64 guid() const;
+
+  [[nodiscard]] bool has_port(std::uint32_t port) const {
+    return port >= 1 && port <= settings_.ports;
+  }
+  [[nodiscard]] std::uint16_t port_id(std::uint32_t port) const;
+  [[nodiscard]] std::uint32_t gid_table_length() const;
+
+  [[nodiscard]] ibv_device_attr attributes() const;
+  [[nodiscard]] ibv_port_attr port_attributes(std::uint32_t port) const;
+  // Nothing for an empty entry.
+  [[nodiscard]] std::optional<ibv_gid_entry> gid(std::uint32_t port, std::uint32_t index) const;
+  // The entry that rdma_cm would choose.
+  [[nodiscard]] ibv_gid_entry routable_gid(std::uint32_t port) const;
+
+  // Nothing if the address vector is not one that the port can use.
+  [[nodiscard]] std::optional<Address> source_of(const ibv_ah_attr& vector) const;
+  [[nodiscard]] Address destination_of(const ibv_ah_attr& vector, Address source) const;
+
+ private:
+  [[nodiscard]] bool uses_lids() const { return profile().transport == Transport::infiniband; }
+
+  Host& host_;
+  Settings settings_;
+  std::uint32_t index_;
+};
+
+}  // namespace sluice::soft
