@@ -60,6 +60,8 @@ class Context : public ibv_context {
   void stop(Health health);
   bool can_touch(Range range);
 
+  bool counted = true;  // False for the contexts that rdma_cm keeps for itself.
+
  private:
   template <class T>
   using Objects = std::map<std::uint32_t, std::unique_ptr<T>>;  // Ordered, so that runs replay.

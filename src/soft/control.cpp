@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "soft/api.hpp"
+#include "soft/cm.hpp"
 
 using namespace sluice::soft;  // NOLINT(google-build-using-namespace): C names must be global.
 
@@ -76,7 +77,9 @@ int sluice_soft_fail_device(int device) {
 }
 
 int sluice_soft_set_device_present(int device, int present) {
-  return on_host([&](Host& host) { host.set_present(number(device), present != 0); });
+  const int code = on_host([&](Host& host) { host.set_present(number(device), present != 0); });
+  if (code != 0 || present != 0 || !current_host().fabric().runs_by_itself()) return code;
+  return errno_value([&] { Manager::Access()->on_device_removed(number(device)); });
 }
 
 void sluice_soft_fail_destroys(int failing) {

@@ -195,7 +195,7 @@ sluice_soft_counts Host::counts() {
   collect();
   sluice_soft_counts counts = totals_;
   for (Context& context : contexts_) {
-    ++counts.contexts;
+    if (context.counted) ++counts.contexts;
     counts.pds += context.count<Pd>();
     counts.mrs += context.count<Mr>();
     counts.windows += context.count<Window>();

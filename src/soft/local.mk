@@ -2,10 +2,15 @@
 noinst_LTLIBRARIES += libsoft.la
 libsoft_la_SOURCES = \
   src/soft/api.hpp \
+  src/soft/api_cm.cpp \
   src/soft/api_devices.cpp \
   src/soft/api_names.cpp \
   src/soft/api_objects.cpp \
   src/soft/board.hpp \
+  src/soft/cm.hpp \
+  src/soft/cm_channel.cpp \
+  src/soft/cm_id.cpp \
+  src/soft/cm_qp.cpp \
   src/soft/context.cpp \
   src/soft/context.hpp \
   src/soft/control.cpp \
@@ -14,6 +19,8 @@ libsoft_la_SOURCES = \
   src/soft/cq.hpp \
   src/soft/device.cpp \
   src/soft/device.hpp \
+  src/soft/endpoint.cpp \
+  src/soft/endpoint.hpp \
   src/soft/entries.hpp \
   src/soft/events.cpp \
   src/soft/events.hpp \
