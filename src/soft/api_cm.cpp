@@ -6,7 +6,7 @@
 
 #include "soft/cm.hpp"
 
-using namespace sluice::soft;  // NOLINT(google-build-using-namespace): C names must be global.
+using namespace sluice::soft;
 
 namespace {
 

@@ -9,12 +9,12 @@
 
 #undef ibv_query_port
 
-using namespace sluice::soft;  // NOLINT(google-build-using-namespace): C names must be global.
+using namespace sluice::soft;
 
 Host& sluice::soft::configured_host() {
   Host& host = current_host();
   if (!host.fabric().runs_by_itself()) return host;
-  const char* const text = std::getenv("SLUICE_SOFT");  // NOLINT(concurrency-mt-unsafe)
+  const char* const text = std::getenv("SLUICE_SOFT");
   try {
     const std::scoped_lock lock(host);
     host.configure(text == nullptr ? "" : text);
@@ -113,7 +113,6 @@ SLUICE_SOFT_EXPORT int ibv_query_gid(ibv_context* context, std::uint8_t port_num
   return code == 0 ? 0 : -1;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier): libibverbs chose the names.
 SLUICE_SOFT_EXPORT int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num,
                                          std::uint32_t gid_index, ibv_gid_entry* entry,
                                          std::uint32_t flags, std::size_t entry_size) {
@@ -144,7 +143,6 @@ SLUICE_SOFT_EXPORT ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_en
   });
   return code == 0 ? static_cast<ssize_t>(count) : -code;
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 // Private to rdma-core, whose ibv_devinfo calls it. The type is 1 for RoCE v2, and otherwise 0.
 SLUICE_SOFT_EXPORT int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num,

@@ -24,7 +24,7 @@ constexpr std::uint32_t key_index(std::uint32_t key) { return key >> 8; }
 
 template <class T = void>
 T* pointer_to(std::uintptr_t address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<T*>(address);
 }
 inline std::uintptr_t address_of(const void* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
@@ -225,6 +225,7 @@ struct Inbox {
   std::uint32_t capacity = 0;
   Offset receives = 0;
   bool retries_rnr = true;
+  bool names_length_errors = true;
   std::atomic<std::uint32_t> access = 0;
   std::atomic<std::uint8_t> rnr_timer = 0;
   std::atomic<std::uint64_t> collected = 0;

@@ -7,7 +7,7 @@
 #include "soft/api.hpp"
 #include "soft/cm.hpp"
 
-using namespace sluice::soft;  // NOLINT(google-build-using-namespace): C names must be global.
+using namespace sluice::soft;
 
 namespace {
 
@@ -95,8 +95,7 @@ SLUICE_SOFT_EXPORT int munmap(void* addr, std::size_t len) noexcept {
   static const auto next = reinterpret_cast<decltype(&munmap)>(dlsym(RTLD_NEXT, "munmap"));
   // Before the call, since afterwards another thread may map and register the same addresses.
   if (Host* const host = existing_host(); host != nullptr && !host->is_mine()) {
-    const std::scoped_lock lock(*host);
-    host->note_unmapped({address_of(addr), len});
+    host->fabric().note_unmapped({address_of(addr), len});
   }
   return next(addr, len);
 }

@@ -18,7 +18,7 @@ Cq::Cq(Context& parent, int entries, void* user_context, Channel* events)
   const auto asked = static_cast<std::uint32_t>(entries);
   require(entries > 0 && asked <= profile().max_cqe);
   const std::uint32_t granted = std::min(std::bit_ceil(asked + 1) - 1, profile().max_cqe);
-  entries_ = std::make_unique_for_overwrite<Entry[]>(granted);  // NOLINT(*-avoid-c-arrays)
+  entries_ = std::make_unique_for_overwrite<Entry[]>(granted);
   context = &parent;
   channel = events;
   cq_context = user_context;

@@ -60,7 +60,7 @@ class Cq : public ibv_cq, public Resource {
 
   Channel* channel_;
   Use channel_use_;
-  std::unique_ptr<Entry[]> entries_;  // NOLINT(*-avoid-c-arrays): left untouched until used.
+  std::unique_ptr<Entry[]> entries_;
   std::size_t first_ = 0;
   std::size_t count_ = 0;
   std::uint32_t noise_ = 1;

@@ -66,6 +66,8 @@ class Fabric {
 
   // Faults the pages in, as pinning does. False if they are missing or lack the right.
   virtual bool pin(Range pages, bool writable) = 0;
+  // Tells every host in this address space. The caller holds no lock.
+  virtual void note_unmapped(Range range) = 0;
   // After a revocation: on return no visitor can still copy there, or through that QP. The second
   // gives false if a stopped visitor may yet touch the QP's part of the board.
   virtual void evict_from_memory(Range range) = 0;

@@ -54,7 +54,8 @@ bool OwnedKey::exposes(Range range) const {
 Mr::Mr(Pd& domain, Range range, std::uint32_t access)
     : ibv_mr{}, Resource(domain.owner()), key_(domain, Key::Kind::region), pages_(pages_of(range)) {
   require((access & ~kKnownAccess) == 0, EOPNOTSUPP);
-  require(range.end() > range.start && (local_right_behind(access) & ~access) == 0);
+  require(range.end() >= range.start && (local_right_behind(access) & ~access) == 0);
+  require(profile().rxe_quirks ? pages_.length > 0 : range.length > 0);
   const std::uint64_t limit_bytes = owner().settings().lock_limit_bytes;
   sluice_soft_counts& counts = host().totals();
   require(limit_bytes > 0, EPERM);

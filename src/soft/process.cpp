@@ -155,6 +155,11 @@ bool Process::pin(Range pages, bool writable) {
          0;
 }
 
+void Process::note_unmapped(Range range) {
+  const std::scoped_lock lock(host_);
+  host_.note_unmapped(range);
+}
+
 void Process::serve() {
   pthread_setname_np(pthread_self(), "sluice-soft");
   segment_->live_with_this_thread();

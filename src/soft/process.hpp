@@ -34,6 +34,7 @@ class Process final : public Fabric {
   [[nodiscard]] bool runs_by_itself() const override { return true; }
 
   bool pin(Range pages, bool writable) override;
+  void note_unmapped(Range range) override;
   void evict_from_memory(Range range) override { segment_->evict_from_memory(range); }
   bool evict_from_qp(std::uint32_t qp_index) override { return segment_->evict_from_qp(qp_index); }
 

@@ -112,6 +112,7 @@ void Qp::open_inbox(const ibv_qp_attr& attr) {
   inbox_->capacity = capacity;
   inbox_->receives = receives().offset();
   inbox_->retries_rnr = profile().transport != Transport::iwarp;
+  inbox_->names_length_errors = !profile().rxe_quirks;
   inbox_->access = attr.qp_access_flags;
   inbox_->rnr_timer = attr.min_rnr_timer;
   inbox_->expected_psn = attr.rq_psn;

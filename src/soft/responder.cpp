@@ -107,7 +107,8 @@ class Visit {
   Reply fill_receive() {
     const auto sges = receives().slot(inbox_.filling.value_or(0)).sges();
     if (message_.length > total_length(sges)) {
-      return fail_receive(IBV_WC_LOC_LEN_ERR, IBV_WC_REM_INV_REQ_ERR);
+      return inbox_.names_length_errors ? fail_receive(IBV_WC_LOC_LEN_ERR, IBV_WC_REM_INV_REQ_ERR)
+                                        : fail_receive(IBV_WC_LOC_QP_OP_ERR, IBV_WC_REM_OP_ERR);
     }
     if (message_.length == 0) return {ack};
     peer_.aim(Pieces(sges, packet_.part).span());
@@ -170,7 +171,6 @@ class Visit {
 
 }  // namespace
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only `count_` pieces are ever read.
 Pieces::Pieces(std::span<const ibv_sge> sges, Range part) {
   for (const ibv_sge& sge : sges) {
     const std::uint64_t skipped = std::min<std::uint64_t>(part.start, sge.length);

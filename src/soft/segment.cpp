@@ -55,7 +55,7 @@ Descriptor Segment::open_file(pid_t owner) {
   const auto close_folder = [](DIR* folder) { closedir(folder); };
   const std::unique_ptr<DIR, decltype(close_folder)> folder(opendir(path.c_str()));
   require(folder != nullptr, errno);
-  while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe)
+  while (const dirent* entry = readdir(folder.get())) {
     std::array<char, 64> link{};
     if (readlinkat(dirfd(folder.get()), entry->d_name, link.data(), link.size() - 1) > 0 &&
         std::string_view(link.data()).starts_with(kLinkPrefix)) {
@@ -109,14 +109,14 @@ Copied Segment::copy(Direction direction, std::span<const iovec> local) {
       call(owner_, local.data(), local.size(), targets.data(), targets.size(), 0);
   if (std::cmp_equal(copied, target_bytes_)) return Copied::all;
   const int code = copied < 0 ? errno : EFAULT;
+  for (iovec& target : targets) {
+    if (std::atomic_ref(target.iov_len) == 0) return Copied::interrupted;
+  }
   if (code == ESRCH || !alive()) return Copied::peer_gone;
   if (code == ENOMEM) return Copied::interrupted;
   if (code != EFAULT) {
     complain("the system does not allow process_vm_writev to process " + std::to_string(owner_));
     return Copied::peer_gone;
-  }
-  for (iovec& target : targets) {
-    if (std::atomic_ref(target.iov_len) == 0) return Copied::interrupted;
   }
   return Copied::bad_memory;
 }

@@ -67,10 +67,8 @@ SendQueue::SendQueue(Qp& qp, ibv_qp_cap& cap, bool signal_all)
       capacity_(static_cast<std::uint32_t>(
           std::min<std::uint64_t>(cap.max_send_wr, qp.owner().settings().true_send_queue))),
       stride_(std::max<std::size_t>(cap.max_send_sge, 2 + cap.max_inline_data / sizeof(ibv_sge))),
-      // NOLINTBEGIN(*-avoid-c-arrays)
       requests_(std::make_unique_for_overwrite<Request[]>(capacity_)),
       storage_(std::make_unique_for_overwrite<ibv_sge[]>(capacity_ * stride_)) {}
-// NOLINTEND(*-avoid-c-arrays)
 
 int SendQueue::post(ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   sluice_soft_counts& totals = qp_.host().totals();

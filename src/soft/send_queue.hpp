@@ -74,10 +74,8 @@ class SendQueue {
   bool signal_all_;
   std::uint32_t capacity_;
   std::size_t stride_;
-  // NOLINTBEGIN(*-avoid-c-arrays): left untouched until used.
   std::unique_ptr<Request[]> requests_;
   std::unique_ptr<ibv_sge[]> storage_;  // For each WR its SGEs, or one SGE and the inline bytes.
-  // NOLINTEND(*-avoid-c-arrays)
 
   std::uint64_t posted_ = 0;
   std::uint64_t startable_ = 0;

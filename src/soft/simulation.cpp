@@ -68,6 +68,7 @@ class Life final : public Fabric {
   [[nodiscard]] bool runs_by_itself() const override { return false; }
 
   bool pin(Range /*pages*/, bool /*writable*/) override { return true; }
+  void note_unmapped(Range range) override;
   void evict_from_memory(Range /*range*/) override {}
   bool evict_from_qp(std::uint32_t /*qp_index*/) override { return true; }
 
@@ -123,6 +124,10 @@ class Machine final : public Peer {
 std::shared_ptr<Peer> Life::find(const Path& path) {
   const std::uint32_t number = host_of(path.remote.port_id);
   return number < network_.machines.size() ? network_.machines[number] : nullptr;
+}
+
+void Life::note_unmapped(Range range) {
+  for (const auto& machine : network_.machines) machine->life->host().note_unmapped(range);
 }
 
 bool Life::carries(const Path& path) {

@@ -47,7 +47,8 @@ TEST_F(Verbs, RegistrationChecksItsArguments) {
     return mr == nullptr ? errno : ibv_dereg_mr(mr);
   };
   void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  EXPECT_EQ(error_of(source.bytes.data(), 0, 0), EINVAL);
+  EXPECT_EQ(error_of(page, 0, 0), EINVAL);
+  EXPECT_EQ(error_of(static_cast<char*>(page) + 1, 0, 0), a.is_rxe() ? 0 : EINVAL);
   EXPECT_EQ(error_of(source.bytes.data(), 8, IBV_ACCESS_REMOTE_WRITE), EINVAL);
   EXPECT_EQ(error_of(page, 4096, 0), 0);
   EXPECT_EQ(error_of(page, 4096, IBV_ACCESS_LOCAL_WRITE), EFAULT);
@@ -225,8 +226,8 @@ TEST_F(Connected, MessageLargerThanItsReceiveFailsBothEnds) {
   b.receive(2, {target.piece(0, 8)});
   const ibv_wc_status sent = a.run(Work::send(1, {source.piece(0, 9)}));
   const ibv_wc_status received = b.await().status;
-  EXPECT_EQ(sent, IBV_WC_REM_INV_REQ_ERR);
-  EXPECT_EQ(received, IBV_WC_LOC_LEN_ERR);
+  EXPECT_EQ(sent, b.is_rxe() ? IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR);
+  EXPECT_EQ(received, b.is_rxe() ? IBV_WC_LOC_QP_OP_ERR : IBV_WC_LOC_LEN_ERR);
   EXPECT_EQ(target.bytes[8], 0);
 }
 

@@ -1,0 +1,46 @@
+#include "soft/settings.hpp"
+
+#include <gtest/gtest.h>
+
+namespace sluice::soft {
+namespace {
+
+std::string complaint_about(std::string_view text) {
+  try {
+    Settings::parse(text);
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+  return "";
+}
+
+TEST(Settings, DefaultIsMlx5WithNoLimits) {
+  const Settings settings = Settings::parse("");
+  EXPECT_EQ(settings.profile.name, "mlx5");
+  EXPECT_EQ(settings.send_queue, kUnlimited);
+  EXPECT_EQ(settings.lock_limit_bytes, kUnlimited);
+}
+
+TEST(Settings, KeysOverrideTheProfileInAnyOrder) {
+  const Settings settings = Settings::parse("srq=0,lock_limit=2M,profile=rxe,pkeys=0xffff+5,");
+  EXPECT_EQ(settings.profile.name, "rxe");
+  EXPECT_FALSE(settings.profile.srq);
+  EXPECT_EQ(settings.lock_limit_bytes, 2U << 20);
+  EXPECT_EQ(settings.pkeys, (std::vector<std::uint16_t>{0xffff, 5}));
+}
+
+TEST(Settings, BadInputNamesTheKey) {
+  EXPECT_EQ(complaint_about("profile=mlx9"),
+            "bad value 'mlx9' for profile: expected one of mlx5, tavor, cxgb4, rxe");
+  EXPECT_TRUE(complaint_about("depth=4").starts_with("unknown key 'depth': the keys are profile,"));
+  for (const std::string item :
+       {"send_queue=0", "send_queue=-1", "send_queue=4x", "send_queue", "srq=2", "mtu=1500",
+        "devices=9", "port_down=2", "pkeys=", "lock_limit=99999999999G"}) {
+    EXPECT_NE(complaint_about(item).find(" for " + item.substr(0, item.find('='))),
+              std::string::npos)
+        << item;
+  }
+}
+
+}  // namespace
+}  // namespace sluice::soft
