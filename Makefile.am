@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) -DFMT_HEADER_ONLY
-AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden \
+AM_CXXFLAGS = -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden \
   -Wall -Wextra -Wconversion
 
 bin_PROGRAMS =

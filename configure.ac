@@ -24,6 +24,9 @@ AC_COMPILE_IFELSE(
   [AC_MSG_RESULT([no])
    AC_MSG_ERROR([Sluice needs C++20, as in GCC 12 or Clang 19 (Debian package g++)])])
 
+AC_SEARCH_LIBS([pthread_create], [pthread])
+AC_SEARCH_LIBS([dladdr1], [dl])
+
 missing=
 SLUICE_FIND([missing], [libibverbs-dev], [infiniband/verbs.h],
             [VERBS_LIBS], [-libverbs], [ibv_get_device_list(nullptr)])

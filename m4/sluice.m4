@@ -7,7 +7,7 @@ AC_DEFUN([SLUICE_FIND], [
     : "${$4=$5}"
     AC_MSG_CHECKING([for $3 and $$4])
     sluice_saved_LIBS=$LIBS
-    LIBS="$$4 -pthread $LIBS"
+    LIBS="$$4 $LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <$3>]], [[$6;]])],
                    [sluice_found=yes], [sluice_found=no])
     LIBS=$sluice_saved_LIBS

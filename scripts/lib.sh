@@ -64,11 +64,14 @@ configure_tree() {
 
 # build VARIANT [TARGET...]: builds in build/VARIANT (default, asan, tsan or clang); sets build_dir.
 build() {
-  local variant=$1 cc=${CC:-gcc} cxx=${CXX:-g++} flags benchmarks=no
+  local variant=$1 cc=${CC:-gcc} cxx=${CXX:-g++} flags runtimes='' benchmarks=no
   case $variant in
     default) flags='-O2 -g1' benchmarks=yes ;;
-    asan) flags='-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all' ;;
-    tsan) flags='-Og -g1 -fsanitize=thread' ;;
+    asan)
+      flags='-Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all'
+      cc=gcc cxx=g++ runtimes='-lasan -lubsan'
+      ;;
+    tsan) flags='-Og -g1 -fsanitize=thread' cc=gcc cxx=g++ ;;
     clang) flags='-O1 -g1 -Werror' benchmarks=yes cc=clang-19 cxx=clang++-19 ;;
     *) die "there is no build variant called $variant" ;;
   esac
@@ -76,8 +79,9 @@ build() {
     cc="ccache $cc" cxx="ccache $cxx"
     export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 # so that checkouts share results
   fi
+  # libtool leaves the sanitizers' runtimes out of libraries, but ours are preloaded into shells.
   configure_tree "$variant" --enable-tests --enable-benchmarks=$benchmarks \
-    CC="$cc" CXX="$cxx" CFLAGS="$flags" CXXFLAGS="$flags"
+    CC="$cc" CXX="$cxx" CFLAGS="$flags" CXXFLAGS="$flags" LIBS="$runtimes"
 
   say "building in build/$variant"
   # Optimising GoogleTest's macros would take most of the build's time, and gain nothing.

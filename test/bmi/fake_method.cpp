@@ -21,7 +21,8 @@ std::mutex mutex;  // the methods' own lock
 
 template <FakeMethod& kFake>
 struct Slots {
-  static int note(std::string call, int result = 0) {
+  static int note(std::string call) { return note(std::move(call), 0); }
+  static int note(std::string call, int result) {
     const std::scoped_lock lock{mutex};
     kFake.calls.push_back(std::move(call));
     return result;
