@@ -10,6 +10,8 @@
 extern "C" {
 #endif
 
+#pragma GCC visibility push(default)
+
 struct bmi_method_ops;
 
 /* The release, such as "0.1.0". */
@@ -47,6 +49,8 @@ struct sluice_option {
 
 /* Fills in up to `capacity` of the keys that SLUICE_OPTIONS takes and returns how many exist. */
 size_t sluice_options(struct sluice_option* options, size_t capacity);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

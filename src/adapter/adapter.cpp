@@ -1,0 +1,152 @@
+// An adapter's life and what it lends out. Completions and events are in adapter_events.cpp.
+#include "adapter/adapter.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "base/descriptor.hpp"
+
+namespace sluice::adapter {
+namespace {
+
+constexpr std::size_t kMostCompletions = 16384;
+constexpr std::size_t kMostSharedReceives = 4096;
+
+}  // namespace
+
+Result<std::shared_ptr<Adapter>> Adapter::open(std::shared_ptr<verbs::Device> device,
+                                               memory::Heap& heap, Basics& basics) {
+  auto adapter = std::make_shared<Adapter>(std::move(device), heap, basics);
+  return adapter->set_up().map([&] { return std::move(adapter); });
+}
+
+Adapter::Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Basics& basics)
+    : basics_{basics},
+      heap_{heap},
+      domain_{std::make_shared<memory::Domain>(std::move(device), basics.options.memory_windows)},
+      receive_bank_{heap, *domain_},
+      send_bank_{heap, *domain_} {}
+
+Adapter::~Adapter() { heap_.forget(device()); }
+
+Status Adapter::set_up() {
+  channel_ = device().own<verbs::ChannelHandle>(ibv_create_comp_channel(device().context()));
+  if (!channel_) return system_failure(errno, "cannot create a completion channel");
+  if (Status status = make_nonblocking(channel_->fd); !status) return status;
+  if (Status status = send_bank_.grow(); !status) return status;
+
+  const auto first = add_completion_queue();
+  if (!first) return forward_failure(first);
+  if (!basics_.options.shared_receives) return {};
+  const std::size_t affordable =
+      heap_.budget().limit() / 3 / BufferBank::kChunkBytes * BufferBank::kChunkBuffers;
+  Status shared = share_receives(static_cast<std::uint32_t>(
+      std::min({kMostSharedReceives, affordable, std::size_t{(*first)->entries() / 4}})));
+  if (shared_) static_cast<void>((*first)->take_seat(shared_->capacity()));
+  return shared;
+}
+
+Status Adapter::share_receives(std::uint32_t capacity) {
+  return SharedReceives::create(device(), receive_bank_, capacity).map([&](auto created) {
+    shared_ = std::move(created);
+  });
+}
+
+Result<CompletionQueue*> Adapter::add_completion_queue() {
+  // On hardware the ring is pinned too, at up to 128 bytes an entry.
+  const std::size_t entries = std::min(kMostCompletions, heap_.budget().limit() / 16 / 128);
+  auto queue = CompletionQueue::create(device(), *channel_, static_cast<std::uint32_t>(entries));
+  if (!queue) return forward_failure(queue);
+  // Any one queue may get the completions of all the shared buffers.
+  if ((shared_ && !(*queue)->take_seat(shared_->capacity())) || !(*queue)->arm()) {
+    return failure(Errc::no_buffers, "{} cannot provide another completion queue", device().name());
+  }
+  return completion_queues_.emplace_back(std::move(*queue)).get();
+}
+
+Result<CompletionQueue*> Adapter::find_seat(std::uint32_t size) {
+  // The new queue pair may reuse a number that stale completions still bear.
+  if (std::ranges::any_of(completion_queues_, &CompletionQueue::may_hold_stale_entries)) poll_all();
+  if (failure_) return Failure{*failure_};
+
+  for (const auto& queue : completion_queues_) {
+    if (queue->take_seat(size)) return queue.get();
+  }
+  auto added = add_completion_queue();
+  if (!added || (*added)->take_seat(size)) return added;
+  completion_queues_.pop_back();
+  return failure(Errc::no_buffers, "the completion queues of {} are too small for one connection",
+                 device().name());
+}
+
+std::uint32_t Adapter::add(QueuePair& queue_pair) {
+  queue_pairs_[queue_pair.number()] = &queue_pair;
+  return ++generations_ & WorkId::kGenerationMask;
+}
+
+void Adapter::remove(QueuePair& queue_pair) {
+  queue_pairs_.erase(queue_pair.number());
+  last_found_ = nullptr;
+}
+
+MessageBuffer* Adapter::take_send_buffer(QueueUser& user) {
+  if (!send_bank_.has_free() && send_bank_may_grow_) {
+    send_bank_may_grow_ =
+        send_bank_.bytes() + BufferBank::kChunkBytes <= heap_.budget().limit() / 4 &&
+        send_bank_.grow().has_value();
+  }
+  if (send_bank_.has_free() && send_buffer_turns_.may_take(user)) return &send_bank_.take();
+  send_buffer_turns_.wait(user);
+  return nullptr;
+}
+
+void Adapter::flush() {
+  send_buffer_turns_.serve([&] { return send_bank_.has_free(); });
+  for (const auto& queue : completion_queues_) {
+    queue->turns().serve([&] { return queue->spare() > 0; });
+  }
+  while (!to_flush_.empty()) take_front(to_flush_).flush();
+}
+
+void Adapter::trim() {
+  if (failed()) return;
+  if (shared_ && shared_->has_grown() && queue_pairs_.empty()) {
+    poll_all();
+    const std::uint32_t capacity = shared_->capacity();
+    shared_.reset();
+    check(share_receives(capacity));
+  } else if (shared_) {
+    shared_->shrink_if_quiet();
+  }
+  receive_bank_.trim();
+  send_bank_.trim();
+  send_bank_may_grow_ = true;
+}
+
+void Adapter::check(const Status& status) {
+  if (!status) fail(status.error());
+}
+
+void Adapter::fail(const Error& error) {
+  if (failed()) return;
+  failure_ = {Errc::network_down, text("{} failed: {}", device().name(), error.message)};
+  if (!device().abandoned()) {
+    ++basics_.counters[Counter::adapter_failures];
+    basics_.log.write(LogLevel::error, "{}; it will be opened afresh", failure_->message);
+  }
+  // In the order of their numbers, so that a seeded run repeats.
+  std::vector<std::pair<std::uint32_t, QueuePair*>> all{queue_pairs_.begin(), queue_pairs_.end()};
+  std::ranges::sort(all);
+  for (const auto& [number, queue_pair] : all) queue_pair->user().on_error(*failure_);
+}
+
+void Adapter::abandon() {
+  if (device().abandoned()) return;
+  close(channel_->fd);
+  device().abandon();
+}
+
+}  // namespace sluice::adapter

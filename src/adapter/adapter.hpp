@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "adapter/queue_pair.hpp"
+#include "adapter/shared_receives.hpp"
+#include "adapter/work_id.hpp"
+#include "base/basics.hpp"
+
+namespace sluice::adapter {
+
+// One opened device, with what its links share: completion queues, buffers and events.
+class Adapter : Immovable {
+ public:
+  static Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device,
+                                               memory::Heap& heap, Basics& basics);
+
+  Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Basics& basics);
+  ~Adapter();
+
+  [[nodiscard]] verbs::Device& device() const { return *domain_->device(); }
+  [[nodiscard]] const std::shared_ptr<memory::Domain>& domain() const { return domain_; }
+  [[nodiscard]] int completion_descriptor() const { return channel_->fd; }
+  [[nodiscard]] int event_descriptor() const { return device().context()->async_fd; }
+
+  // Hands one batch from each completion queue to the links; returns whether there was any.
+  bool poll();
+  // Until everything that was in the queues at the call has been handed on.
+  void poll_all();
+  // Lets the links post that asked to, or whose turn has come.
+  void flush();
+  void flush_soon(QueueUser& user) {
+    if (!user.flush_hook.is_linked()) to_flush_.push_back(user);
+  }
+
+  // After this, the next completion makes completion_descriptor() readable.
+  void arm();
+  void take_completion_events();
+  void take_device_events();
+  void trim();
+
+  // A failed adapter is not polled again. Its links fail, and a fresh one takes its place.
+  void fail(const Error& error);
+  [[nodiscard]] bool failed() const { return failure_.has_value(); }
+  void abandon();
+
+  // Null if the user must wait; it is flushed when its turn comes.
+  MessageBuffer* take_send_buffer(QueueUser& user);
+  void give_send_buffer(MessageBuffer& buffer) { send_bank_.give(buffer); }
+
+  // The most requests that any send queue here was seen to hold. Granted depths may be untrue.
+  std::uint32_t& proven_depth() { return proven_depth_; }
+
+ private:
+  friend class QueuePair;
+
+  [[nodiscard]] ibv_srq* shared_receives() const { return shared_ ? shared_->handle() : nullptr; }
+  BufferBank& receive_bank() { return receive_bank_; }
+  Result<CompletionQueue*> find_seat(std::uint32_t size);
+  std::uint32_t add(QueuePair& queue_pair);
+  void remove(QueuePair& queue_pair);
+
+  Status set_up();
+  Status share_receives(std::uint32_t capacity);
+  Result<CompletionQueue*> add_completion_queue();
+  QueuePair* find(std::uint32_t number);
+  std::size_t poll_batch(CompletionQueue& queue);
+  void on_send_completion(const ibv_wc& completion, WorkId id);
+  void on_receive_completion(const ibv_wc& completion, WorkId id);
+  void on_device_event(ibv_event_type type, std::uint32_t subject);
+  void check(const Status& status);
+
+  Basics& basics_;
+  memory::Heap& heap_;
+  std::shared_ptr<memory::Domain> domain_;
+  BufferBank receive_bank_;
+  BufferBank send_bank_;
+  verbs::ChannelHandle channel_;
+  std::vector<std::unique_ptr<CompletionQueue>> completion_queues_;
+  std::unique_ptr<SharedReceives> shared_;
+
+  std::unordered_map<std::uint32_t, QueuePair*> queue_pairs_;
+  QueuePair* last_found_ = nullptr;
+  std::uint32_t generations_ = 0;
+  List<QueueUser, &QueueUser::flush_hook> to_flush_;
+  Turns send_buffer_turns_;
+  bool send_bank_may_grow_ = true;
+  std::uint32_t proven_depth_ = 1;
+  std::optional<Error> failure_;
+};
+
+}  // namespace sluice::adapter

@@ -1,0 +1,87 @@
+#include "adapter/adapter_set.hpp"
+
+#include <utility>
+
+#include "memory/lock_limit.hpp"
+
+namespace sluice::adapter {
+
+Status AdapterSet::open_descriptors() {
+  for (std::optional<ReadySet>* set : {&completions_, &events_}) {
+    auto created = ReadySet::create();
+    if (!created) return forward_failure(created);
+    *set = std::move(*created);
+  }
+  return {};
+}
+
+std::shared_ptr<Adapter> AdapterSet::find(std::string_view device_name) const {
+  for (const auto& [adapter, watched] : members_) {
+    if (!adapter->failed() && adapter->device().name() == device_name) return adapter;
+  }
+  return nullptr;
+}
+
+Result<AdapterPort> AdapterSet::preferred() {
+  if (std::shared_ptr<Adapter> adapter = find(preferred_device_)) {
+    auto port = verbs::query_port(adapter->device(), preferred_port_);
+    if (port && port->active()) return AdapterPort{std::move(adapter), std::move(*port)};
+  }
+  auto choice = verbs::choose_port(basics_.options, basics_.log);
+  if (!choice) return forward_failure(choice);
+  preferred_device_ = choice->device->name();
+  preferred_port_ = choice->port.number;
+
+  Result<std::shared_ptr<Adapter>> adapter = find(preferred_device_);
+  if (!*adapter) adapter = open(std::move(choice->device));
+  if (!adapter) return forward_failure(adapter);
+  return AdapterPort{std::move(*adapter), std::move(choice->port)};
+}
+
+Result<std::shared_ptr<Adapter>> AdapterSet::named(std::string_view device_name) {
+  if (std::shared_ptr<Adapter> adapter = find(device_name)) return adapter;
+  return verbs::Device::open(device_name, basics_.log).and_then([&](auto device) {
+    return open(std::move(device));
+  });
+}
+
+Result<std::shared_ptr<Adapter>> AdapterSet::open(std::shared_ptr<verbs::Device> device) {
+  prune();
+  const auto limit = memory::usable_pin_limit(basics_.options, *device);
+  if (!limit) return forward_failure(limit);
+  heap_.budget().cap(*limit);
+
+  auto adapter = Adapter::open(std::move(device), heap_, basics_);
+  if (!adapter) return adapter;
+  Status watched = completions_->add((*adapter)->completion_descriptor());
+  if (watched) watched = events_->add((*adapter)->event_descriptor());
+  if (!watched) return forward_failure(watched);
+  members_.push_back({*adapter, true});
+  return adapter;
+}
+
+void AdapterSet::prune() {
+  for (auto& [adapter, watched] : members_) {
+    if (!adapter->failed() || !std::exchange(watched, false)) continue;
+    completions_->remove(adapter->completion_descriptor());
+    events_->remove(adapter->event_descriptor());
+  }
+  std::erase_if(members_, [](const Member& member) {
+    return member.adapter->failed() && member.adapter.use_count() == 1;
+  });
+}
+
+void AdapterSet::abandon() {
+  completions_.reset();
+  events_.reset();
+  for (auto& [adapter, watched] : members_) {
+    adapter->abandon();
+    watched = false;
+  }
+}
+
+void AdapterSet::fail_all(const Error& error) {
+  for (const Member& member : members_) member.adapter->fail(error);
+}
+
+}  // namespace sluice::adapter

@@ -1,0 +1,50 @@
+#include "adapter/completion_queue.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+namespace sluice::adapter {
+
+Result<std::unique_ptr<CompletionQueue>> CompletionQueue::create(const verbs::Device& device,
+                                                                 ibv_comp_channel& channel,
+                                                                 std::uint32_t wanted_entries) {
+  int error_number = 0;
+  for (int entries = std::min(static_cast<int>(wanted_entries), device.limits().max_cqe);
+       entries > 0; entries /= 2) {
+    errno = 0;
+    if (ibv_cq* created = ibv_create_cq(device.context(), entries, nullptr, &channel, 0)) {
+      return std::make_unique<CompletionQueue>(device.own<verbs::CqHandle>(created), entries);
+    }
+    error_number = errno;
+  }
+  return system_failure(error_number,
+                        text("cannot create a completion queue on {}", device.name()));
+}
+
+CompletionQueue::CompletionQueue(verbs::CqHandle handle, std::uint32_t entries)
+    : handle_{std::move(handle)}, entries_{entries}, spare_{entries} {}
+
+bool CompletionQueue::take_seat(std::uint32_t size) {
+  const bool leaves_some_to_borrow = seated_ == 0 || seated_ + size <= entries_ - (entries_ / 4);
+  if (size > spare_ || !leaves_some_to_borrow) return false;
+  seated_ += size;
+  spare_ -= size;
+  return true;
+}
+
+void CompletionQueue::leave(std::uint32_t seat, std::uint32_t borrowed) {
+  seated_ -= seat;
+  left_ += seat + borrowed;
+}
+
+bool CompletionQueue::arm() {
+  if (!armed_) armed_ = ibv_req_notify_cq(handle_.get(), 0) == 0;
+  return armed_;
+}
+
+void CompletionQueue::on_event() {
+  ibv_ack_cq_events(handle_.get(), 1);
+  armed_ = false;
+}
+
+}  // namespace sluice::adapter

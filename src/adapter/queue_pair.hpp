@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "adapter/completion_queue.hpp"
+#include "adapter/receive_queue.hpp"
+#include "verbs/queue_pair.hpp"
+
+namespace sluice::adapter {
+
+class Adapter;
+
+// A queue pair with all that it borrows from its adapter, which it keeps alive.
+class QueuePair : Immovable {
+ public:
+  QueuePair(std::shared_ptr<Adapter> adapter, QueueUser& user);
+  ~QueuePair();
+
+  // Creates it, in the reset state. Once it is in INIT, post_receives() readies it.
+  Status create(verbs::SendLimits wanted);
+  Status post_receives();
+  // From now on the adapter starts nothing on it.
+  void stop();
+
+  [[nodiscard]] Adapter& adapter() const { return *adapter_; }
+  [[nodiscard]] QueueUser& user() const { return user_; }
+  [[nodiscard]] ibv_qp& handle() const { return *handle_; }
+  [[nodiscard]] std::uint32_t number() const { return number_; }
+  [[nodiscard]] std::uint32_t generation() const { return generation_; }
+  [[nodiscard]] const verbs::SendLimits& limits() const { return limits_; }
+  [[nodiscard]] bool shares_receives() const { return shares_receives_; }
+  [[nodiscard]] CompletionQueue& completions() const { return *completions_; }
+
+  // How many more sends the completion queue has room for.
+  [[nodiscard]] std::uint32_t completion_room(std::uint32_t outstanding, bool may_borrow) const {
+    return (outstanding == 0 ? 1 : 0) + (may_borrow ? completions_->spare() : 0);
+  }
+  void account_for(std::uint32_t outstanding) {
+    completions_->repay(borrowed_);
+    borrowed_ = outstanding == 0 ? 0 : outstanding - 1;
+    completions_->borrow(borrowed_);
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t seat_size() const;
+
+  std::shared_ptr<Adapter> adapter_;
+  QueueUser& user_;
+  bool shares_receives_;
+  bool stopped_ = false;
+  CompletionQueue* completions_ = nullptr;
+  std::uint32_t borrowed_ = 0;
+  std::uint32_t number_ = 0;
+  std::uint32_t generation_ = 0;
+  verbs::SendLimits limits_{};
+  ReceiveQueue own_receives_;
+  verbs::QpHandle handle_;
+};
+
+}  // namespace sluice::adapter

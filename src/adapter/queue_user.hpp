@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/immovable.hpp"
+#include "base/list.hpp"
+#include "wire/bytes.hpp"
+
+namespace sluice::adapter {
+
+// What an adapter tells the user of a queue pair. Only flush() may post: polling has already freed
+// the slots of the whole batch, so the user's own count is behind until the batch is through.
+class QueueUser : Immovable {
+ public:
+  virtual void on_sent(std::uint32_t sequence) = 0;
+  virtual void on_received(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) = 0;
+  virtual void on_error(const Error& error) = 0;
+  // The failed queue pair will take no more buffers from the shared receive queue.
+  virtual void on_quiet() = 0;
+  virtual void flush() = 0;
+
+  ListHook flush_hook;
+  ListHook turn_hook;
+
+ protected:
+  ~QueueUser() = default;
+};
+
+// Users that wait for a shared budget, served in turn.
+class Turns : Immovable {
+ public:
+  [[nodiscard]] bool may_take(const QueueUser& user) const {
+    return waiting_.empty() || served_ == &user;
+  }
+
+  // A user waits for one budget at a time, and tries all again when it is served.
+  void wait(QueueUser& user) {
+    if (!user.turn_hook.is_linked()) waiting_.push_back(user);
+  }
+
+  void serve(auto&& available) {
+    while (!waiting_.empty() && available()) {
+      served_ = &take_front(waiting_);
+      served_->flush();
+      served_ = nullptr;
+    }
+  }
+
+ private:
+  List<QueueUser, &QueueUser::turn_hook> waiting_;
+  QueueUser* served_ = nullptr;
+};
+
+}  // namespace sluice::adapter

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <utility>
+
+#include "base/counters.hpp"
+#include "base/log.hpp"
+#include "base/options.hpp"
+#include "base/timers.hpp"
+
+namespace sluice {
+
+// What every layer of one engine shares. The engine's lock guards `timers` and `counters`.
+struct Basics {
+  Basics(const Clock& clock, Options chosen, Log::Sink sink)
+      : options{std::move(chosen)}, log{clock, options.log, std::move(sink)}, timers{clock} {}
+
+  const Options options;
+  Log log;
+  Timers timers;
+  Counters counters;
+};
+
+}  // namespace sluice

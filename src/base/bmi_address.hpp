@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/ip_address.hpp"
+
+namespace sluice {
+
+// What follows "scheme[-zone]://" in the first entry of a comma list that has this scheme.
+std::optional<std::string_view> find_scheme_entry(std::string_view list, std::string_view scheme);
+
+// That entry as "host:port[/anything]". An IPv6 literal stands in brackets.
+Result<HostPort> parse_bmi_address(std::string_view list, std::string_view scheme);
+
+}  // namespace sluice

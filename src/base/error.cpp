@@ -1,0 +1,55 @@
+#include "base/error.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+namespace sluice {
+namespace {
+
+Errc nearest_code(int error_number) {
+  switch (error_number) {
+    case ENOMEM:
+      return Errc::no_memory;
+    case EMFILE:
+    case ENFILE:
+      return Errc::no_descriptors;
+    case ENODEV:
+      return Errc::no_device;
+    case EPERM:
+    case EACCES:
+      return Errc::not_permitted;
+    case EADDRINUSE:
+      return Errc::address_in_use;
+    case EADDRNOTAVAIL:
+      return Errc::address_unavailable;
+    case ENETDOWN:
+      return Errc::network_down;
+    case ENETUNREACH:
+    case EHOSTUNREACH:
+      return Errc::unreachable;
+    case ECONNREFUSED:
+      return Errc::refused;
+    case ETIMEDOUT:
+      return Errc::timed_out;
+    case ECONNRESET:
+    case EPIPE:
+      return Errc::reset;
+    default:
+      return Errc::io;
+  }
+}
+
+}  // namespace
+
+Failure system_failure(int error_number, std::string_view attempt) {
+  // Some providers fail without setting errno, and some negate it.
+  if (error_number == 0) return failure(Errc::io, "{}: the provider gave no reason", attempt);
+  const int positive = error_number < 0 ? -error_number : error_number;
+  const Errc code = nearest_code(positive);
+  return failure(code, "{}: {}{}", attempt, std::generic_category().message(positive),
+                 code == Errc::no_descriptors
+                     ? "; raise the limit (ulimit -n, or LimitNOFILE= in the service unit)"
+                     : "");
+}
+
+}  // namespace sluice

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace sluice {
+
+// IPv6, or IPv4 in its mapped form (::ffff:a.b.c.d), which is also how RoCE v2 writes a GID.
+struct IpAddress {
+  std::array<std::uint8_t, 16> bytes{};
+
+  static std::optional<IpAddress> parse(std::string_view literal);
+  static IpAddress from_ipv4(const std::array<std::uint8_t, 4>& octets);
+
+  [[nodiscard]] bool is_ipv4() const;
+  [[nodiscard]] bool is_link_local() const;
+  [[nodiscard]] std::string to_string() const;
+  bool operator==(const IpAddress&) const = default;
+};
+
+class IpRange {
+ public:
+  // "10.1.2.3", "10.1.0.0/16", "10.1.0.0/255.255.0.0", "10.1.*", "fd00::/8" or "*".
+  static std::optional<IpRange> parse(std::string_view written);
+
+  [[nodiscard]] bool contains(const IpAddress& address) const;
+  bool operator==(const IpRange&) const = default;
+
+ private:
+  IpRange(IpAddress base, unsigned prefix_bits) : base_{base}, prefix_bits_{prefix_bits} {}
+  static std::optional<IpRange> parse_pattern(std::string_view octets);
+
+  IpAddress base_;
+  unsigned prefix_bits_;
+};
+
+// Where a connection's other end is.
+struct IpEndpoint {
+  IpAddress address;
+  std::uint16_t port = 0;
+
+  [[nodiscard]] std::string to_string() const;
+};
+
+// Where to connect or listen, as it was written.
+struct HostPort {
+  std::string host;
+  std::uint16_t port = 0;
+
+  [[nodiscard]] std::string to_string() const;
+  bool operator==(const HostPort&) const = default;
+};
+
+// A whole string of decimal digits that is at most `most`.
+std::optional<std::uint64_t> parse_decimal(std::string_view digits, std::uint64_t most);
+
+}  // namespace sluice

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/ip_address.hpp"
+#include "base/log.hpp"
+
+namespace sluice {
+
+enum class Choice : std::uint8_t { automatic, on, off };
+
+// Defaults and meanings stand in the table in options.cpp, and nowhere else.
+struct Options {
+  std::string device;
+  std::optional<std::uint8_t> ib_port;
+  std::optional<std::uint8_t> gid_index;
+  std::optional<std::uint16_t> pkey;
+  std::optional<std::uint8_t> service_level;
+  std::optional<std::uint8_t> traffic_class;
+  std::uint32_t send_window{};
+  std::chrono::milliseconds peer_timeout{};
+  std::chrono::microseconds spin{};
+  std::optional<std::size_t> pinned_limit;
+  std::size_t bulk_limit{};
+  std::size_t copy_limit{};
+  std::size_t unexpected_limit{};
+  std::size_t unclaimed_limit{};
+  std::uint32_t max_peers{};
+  std::uint32_t max_handshakes{};
+  std::vector<IpRange> allow;
+  bool stock_dialect{};
+  bool shared_receives{};
+  Choice memory_windows{};
+  LogLevel log{};
+
+  static Options defaults();
+  bool operator==(const Options&) const = default;
+};
+
+struct OptionInfo {
+  const char* key;
+  const char* default_value;  // Empty if it is chosen at run time.
+  const char* help;
+  Status (*assign)(Options&, std::string_view value);
+};
+
+std::span<const OptionInfo> option_table();
+
+struct ParsedOptions {
+  Options options;
+  std::vector<std::string> warnings;
+};
+
+// `from_bmi` is shared with other methods, so a key unknown there is only a warning.
+// `from_environment` overrides it key by key.
+Result<ParsedOptions> parse_options(std::string_view from_bmi, std::string_view from_environment);
+
+}  // namespace sluice

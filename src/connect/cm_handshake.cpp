@@ -1,0 +1,192 @@
+#include "connect/cm_handshake.hpp"
+
+#include <cerrno>
+#include <utility>
+
+#include "connect/terms.hpp"
+
+namespace sluice::connect {
+namespace {
+
+constexpr int kResolveTimeoutMs = 2000;
+
+void check(int returned, const char* attempt) {
+  if (returned != 0) give_up(system_failure(errno, attempt));
+}
+
+Failure explain(const CmEvent& event) {
+  constexpr int kNobodyListens = 8;
+  switch (event.type) {
+    case RDMA_CM_EVENT_DISCONNECTED:
+      return failure(Errc::reset, "the peer disconnected");
+    case RDMA_CM_EVENT_REJECTED:
+      if (wire::begins_offer(event.private_data)) {
+        const auto theirs = wire::decode_offer(event.private_data);
+        if (!theirs) return forward_failure(theirs);
+      }
+      return failure(Errc::refused, "{} (status {})",
+                     event.status == kNobodyListens || event.status == -ECONNREFUSED
+                         ? "connection refused: nobody listens on that port"
+                         : "the peer refused the connection",
+                     event.status);
+    case RDMA_CM_EVENT_ADDR_ERROR:
+      return failure(Errc::unreachable, "no RDMA device has a route to that address (status {})",
+                     event.status);
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      return failure(Errc::network_down, "the device was removed");
+    default:
+      return failure(Errc::unreachable, "{} (status {})", rdma_event_str(event.type), event.status);
+  }
+}
+
+// The steps that both roles take.
+class Handshake {
+ public:
+  Handshake(Call& call, CmId& id) : call_{call}, id_{id} {}
+
+  Task<> expect(rdma_cm_event_type type) {
+    const CmEvent event = co_await id_.next_event();
+    if (event.type != type) give_up(explain(event));
+  }
+
+  void prepare_link() {
+    call_.set_step("preparing a queue pair");
+    const rdma_cm_id& id = *id_.handle();
+    const auto adapter =
+        must(call_.engine().adapters().named(ibv_get_device_name(id.verbs->device)));
+    largest_write_bytes_ =
+        must(verbs::query_port(adapter->device(), id.port_num)).largest_message_bytes;
+    link_ = must(call_.engine().create_link(adapter));
+    must(verbs::apply(link_->queue_pair().handle(), transition_to(IBV_QPS_INIT)));
+    must(link_->queue_pair().post_receives());
+    ours_ = make_offer(*link_);
+    offer_bytes_ = encode(ours_);
+  }
+
+  void read_offer(const CmEvent& event) {
+    call_.set_step("agreeing on terms");
+    if (call_.options().stock_dialect || !wire::begins_offer(event.private_data)) return;
+    dialect_ = wire::agree(ours_, must(wire::decode_offer(event.private_data)));
+  }
+
+  rdma_conn_param parameters(bool with_offer) {
+    constexpr std::uint8_t kMostRetries = 7;
+    rdma_conn_param parameters{};
+    // Soft-RoCE takes 7 to mean "for ever", and a stock acceptor is given this count.
+    parameters.retry_count = kMostRetries - 1;
+    parameters.rnr_retry_count = kMostRetries;
+    parameters.srq = link_->queue_pair().shares_receives() ? 1 : 0;
+    parameters.qp_num = link_->queue_pair().number();
+    if (with_offer) {
+      parameters.private_data = offer_bytes_.data();
+      parameters.private_data_len = static_cast<std::uint8_t>(offer_bytes_.size());
+    }
+    return parameters;
+  }
+
+  void reject() {
+    rdma_reject(id_.handle(), offer_bytes_.data(), static_cast<std::uint8_t>(offer_bytes_.size()));
+  }
+
+  Task<> connect_queue_pair() {
+    std::vector<verbs::Transition> steps;
+    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+      steps.push_back(transition_to(state));
+    }
+    auto connect = [steps](ibv_qp& queue_pair) {
+      Status status;
+      for (const verbs::Transition& step : steps) {
+        if (status && step.mask != 0) status = verbs::apply(queue_pair, step);
+      }
+      return status;
+    };
+    auto connected = call_.off_thread(std::move(link_), connect);
+    link_ = co_await connected;
+  }
+
+  [[nodiscard]] bool native() const { return !dialect_.is_stock(); }
+
+  void establish() {
+    id_.mark_connected();
+    call_.establish(std::move(link_), dialect_, largest_write_bytes_);
+  }
+
+  Task<> watch() {
+    for (;;) {
+      const CmEvent event = co_await id_.next_event();
+      if (event.type != RDMA_CM_EVENT_ESTABLISHED) give_up(explain(event));
+    }
+  }
+
+ private:
+  verbs::Transition transition_to(ibv_qp_state state) {
+    verbs::Transition transition;
+    transition.attributes.qp_state = state;
+    check(rdma_init_qp_attr(id_.handle(), &transition.attributes, &transition.mask),
+          "rdma_init_qp_attr");
+    transition.attributes.qp_state = state;
+    if (const auto level = call_.options().service_level) transition.attributes.ah_attr.sl = *level;
+    return verbs::with_policy(transition, call_.options().peer_timeout);
+  }
+
+  Call& call_;
+  CmId& id_;
+  std::unique_ptr<link::Link> link_;
+  std::uint32_t largest_write_bytes_ = 0;
+  wire::Offer ours_;
+  std::vector<std::byte> offer_bytes_;
+  wire::Dialect dialect_;
+};
+
+}  // namespace
+
+Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress remote) {
+  Handshake shake{call, *id};
+  if (auto traffic_class = call.options().traffic_class) {
+    check(rdma_set_option(id->handle(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1),
+          "cannot set traffic_class");
+  }
+  call.set_step("finding a route");
+  check(rdma_resolve_addr(id->handle(), nullptr, remote.raw(), kResolveTimeoutMs),
+        "no RDMA device has a route to that address");
+  co_await shake.expect(RDMA_CM_EVENT_ADDR_RESOLVED);
+  check(rdma_resolve_route(id->handle(), kResolveTimeoutMs), "rdma_resolve_route");
+  co_await shake.expect(RDMA_CM_EVENT_ROUTE_RESOLVED);
+
+  shake.prepare_link();
+  call.set_step("waiting for the peer to accept");
+  rdma_conn_param parameters = shake.parameters(!call.options().stock_dialect);
+  check(rdma_connect(id->handle(), &parameters), "rdma_connect");
+  const CmEvent reply = co_await id->next_event();
+  // On iWARP the manager has connected the queue pair itself.
+  const bool connected = reply.type == RDMA_CM_EVENT_ESTABLISHED;
+  if (!connected && reply.type != RDMA_CM_EVENT_CONNECT_RESPONSE) give_up(explain(reply));
+  shake.read_offer(reply);
+  if (!connected) {
+    co_await shake.connect_queue_pair();
+    check(rdma_establish(id->handle()), "rdma_establish");
+  }
+  shake.establish();
+  co_await shake.watch();
+}
+
+// A message can come before the word that the connection is established, so the engine gets the
+// link before the peer gets its answer.
+Task<> accept_through_cm(Call& call, std::unique_ptr<CmId> id, CmEvent request) {
+  Handshake shake{call, *id};
+  try {
+    call.admit();
+    shake.prepare_link();
+    shake.read_offer(request);
+    co_await shake.connect_queue_pair();
+  } catch (const CallError&) {
+    shake.reject();
+    throw;
+  }
+  rdma_conn_param parameters = shake.parameters(shake.native());
+  shake.establish();
+  check(rdma_accept(id->handle(), &parameters), "rdma_accept");
+  co_await shake.watch();
+}
+
+}  // namespace sluice::connect

@@ -1,0 +1,16 @@
+// The two sides of an rdma:// handshake. Sluice peers put their offers in the private data, which
+// stock peers neither send nor read. The queue pair is made like any other, on Sluice's own
+// adapter; the connection manager only says how to connect it.
+//
+// Each task runs for as long as the connection does.
+#pragma once
+
+#include "connect/call.hpp"
+#include "connect/cm_channel.hpp"
+
+namespace sluice::connect {
+
+Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress remote);
+Task<> accept_through_cm(Call& call, std::unique_ptr<CmId> id, CmEvent request);
+
+}  // namespace sluice::connect

@@ -1,0 +1,84 @@
+#include "connect/control_thread.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+namespace sluice::connect {
+namespace {
+
+// How long the application may stay away before this thread stands in.
+constexpr Duration kAbsenceWhenBusy = std::chrono::milliseconds{10};
+constexpr Duration kAbsenceWhenIdle = std::chrono::milliseconds{160};
+
+}  // namespace
+
+Result<std::unique_ptr<ControlThread>> ControlThread::create(
+    progress::SharedEngine& shared, Switchboard::MakeTransport& make_transport) {
+  auto loop = Loop::create(shared);
+  if (!loop) return forward_failure(loop);
+  auto control = std::make_unique<ControlThread>(shared, std::move(*loop));
+  return control->switchboard_.open(make_transport).map([&] { return std::move(control); });
+}
+
+ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loop> loop)
+    : shared_{shared},
+      loop_{std::move(loop)},
+      switchboard_{*loop_, shared.engine()},
+      device_events_{*loop_, shared.engine().adapters().event_descriptor(), Interest::read,
+                     [this] { shared_.engine().take_device_events(); }},
+      completions_{*loop_, shared.engine().adapters().completion_descriptor(), Interest::read,
+                   [this] { check_attendance(); }},
+      attendance_timer_{[this] { check_attendance(); }},
+      attendance_period_{kAbsenceWhenBusy} {
+  device_events_.start();
+  shared.engine().basics().timers.start(attendance_timer_, attendance_period_);
+}
+
+Status ControlThread::start() {
+  return start_thread("sluice-control", [this] { run(); }).map([&](std::thread started) {
+    thread_ = std::move(started);
+  });
+}
+
+void ControlThread::stop() {
+  {
+    const std::scoped_lock lock{shared_};
+    stopping_ = true;
+    loop_->wake();
+  }
+  thread_.join();
+}
+
+void ControlThread::run() noexcept {
+  const std::scoped_lock lock{shared_};
+  while (!stopping_) {
+    try {
+      switchboard_.do_business();
+      loop_->run_once();
+    } catch (const std::exception& thrown) {
+      shared_.engine().basics().log.write(LogLevel::error, "the control thread: {}", thrown.what());
+    }
+  }
+}
+
+// While the application polls, completions must not wake this thread as well.
+void ControlThread::check_attendance() {
+  if (shared_.attended()) {
+    completions_.stop();
+  } else {
+    shared_.stand_in();
+    completions_.start();
+  }
+  const std::uint64_t activity = shared_.engine().activity();
+  const bool busy = std::exchange(activity_seen_, activity) != activity;
+  attendance_period_ = busy ? kAbsenceWhenBusy : std::min(2 * attendance_period_, kAbsenceWhenIdle);
+  shared_.engine().basics().timers.start(attendance_timer_, attendance_period_);
+}
+
+void ControlThread::after_fork_in_child() {
+  std::construct_at(&thread_);  // It did not come along, so it cannot be joined.
+  switchboard_.after_fork_in_child();
+}
+
+}  // namespace sluice::connect

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "connect/switchboard.hpp"
+
+namespace sluice::connect {
+
+// An engine's one thread of its own. It makes connections, runs the deadlines, reads the devices'
+// events, and moves data while the application stays away.
+class ControlThread : Immovable {
+ public:
+  // Everything but stop() needs the engine's lock.
+  static Result<std::unique_ptr<ControlThread>> create(progress::SharedEngine& shared,
+                                                       Switchboard::MakeTransport& make_transport);
+  ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loop> loop);
+  ~ControlThread() = default;
+
+  [[nodiscard]] Loop& loop() { return *loop_; }
+  [[nodiscard]] Switchboard& switchboard() { return switchboard_; }
+
+  Status start();
+  void stop();
+  // After this it can only be destroyed.
+  void after_fork_in_child();
+
+ private:
+  void run() noexcept;
+  void check_attendance();
+
+  progress::SharedEngine& shared_;
+  std::unique_ptr<Loop> loop_;
+  Switchboard switchboard_;
+  Watch device_events_;
+  Watch completions_;
+  Timer attendance_timer_;
+  Duration attendance_period_;
+  std::uint64_t activity_seen_ = 0;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace sluice::connect

@@ -1,0 +1,101 @@
+#include "connect/loop.hpp"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <csignal>
+#include <system_error>
+#include <utility>
+
+namespace sluice::connect {
+namespace {
+
+constexpr Duration kLongestSleep = std::chrono::seconds{10};
+
+Loop& owner_of(struct ev_loop* loop) { return *static_cast<Loop*>(ev_userdata(loop)); }
+
+}  // namespace
+
+Result<std::unique_ptr<Loop>> Loop::create(progress::SharedEngine& shared) {
+  auto bell = Bell::create();
+  if (!bell) return forward_failure(bell);
+  struct ev_loop* loop =
+      ev_loop_new(unsigned{EVBACKEND_EPOLL} | unsigned{EVFLAG_NOENV} | unsigned{EVFLAG_NOSIGMASK});
+  if (loop == nullptr) return system_failure(errno, "cannot create an event loop");
+  return std::make_unique<Loop>(loop, std::move(*bell), shared);
+}
+
+Loop::Loop(struct ev_loop* loop, Bell bell, progress::SharedEngine& shared)
+    : loop_{loop, ev_loop_destroy}, bell_{std::move(bell)}, shared_{shared} {
+  ev_set_userdata(loop, this);
+  ev_set_loop_release_cb(
+      loop, [](struct ev_loop* sleeping) noexcept { owner_of(sleeping).shared_.unlock(); },
+      [](struct ev_loop* woken) noexcept {
+        owner_of(woken).shared_.lock();
+        owner_of(woken).asleep_until_.reset();
+      });
+  const auto on_bell = [](struct ev_loop* rung, ev_io*, int) { owner_of(rung).bell_.silence(); };
+  ev_io_init(&bell_watcher_, on_bell, bell_.descriptor(), EV_READ);
+  ev_io_start(loop, &bell_watcher_);
+  const auto on_alarm = [](struct ev_loop*, ev_timer*, int) {};
+  ev_init(&alarm_, on_alarm);
+
+  Timers& timers = shared_.engine().basics().timers;
+  timers.on_earlier_deadline([this, &timers] {
+    if (timers.next_deadline() < asleep_until_) wake();
+  });
+}
+
+Loop::~Loop() { shared_.engine().basics().timers.on_earlier_deadline(nullptr); }
+
+void Loop::run_once() {
+  const Timers& timers = shared_.engine().basics().timers;
+  const Instant now = timers.now();
+  const Instant until = timers.next_deadline().value_or(now + kLongestSleep);
+  asleep_until_ = until;
+  ev_now_update(handle());
+  ev_timer_stop(handle(), &alarm_);
+  ev_timer_set(&alarm_, std::chrono::duration<double>{until - now}.count(), 0);
+  ev_timer_start(handle(), &alarm_);
+  ev_run(handle(), EVRUN_ONCE);
+  shared_.engine().run_timers();
+}
+
+void Loop::wake() {
+  if (std::exchange(asleep_until_, std::nullopt)) bell_.ring();
+}
+
+Watch::Watch(Loop& loop, int descriptor, Interest interest, std::function<void()> action)
+    : loop_{loop}, action_{std::move(action)} {
+  const auto on_ready = [](struct ev_loop*, ev_io* watcher, int) noexcept {
+    try {
+      const std::function<void()> own_copy = static_cast<Watch*>(watcher->data)->action_;
+      own_copy();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is still ready next time.
+    }
+  };
+  ev_io_init(&watcher_, on_ready, descriptor, static_cast<int>(interest));
+  watcher_.data = this;
+}
+
+void Watch::start() { ev_io_start(loop_.handle(), &watcher_); }
+
+void Watch::stop() { ev_io_stop(loop_.handle(), &watcher_); }
+
+Result<std::thread> start_thread(const char* name, std::function<void()> body) {
+  sigset_t all{};
+  sigset_t before{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  Result<std::thread> started;
+  try {
+    started = std::thread{std::move(body)};
+    pthread_setname_np(started->native_handle(), name);
+  } catch (const std::system_error& error) {
+    started = system_failure(error.code().value(), "cannot start a thread");
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return started;
+}
+
+}  // namespace sluice::connect

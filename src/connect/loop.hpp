@@ -1,0 +1,80 @@
+// A private libev loop, and watching descriptors on it.
+#pragma once
+
+#include <ev.h>
+
+#include <coroutine>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "base/descriptor.hpp"
+#include "progress/shared_engine.hpp"
+
+namespace sluice::connect {
+
+// Its callbacks run under the engine's lock, which is free only while it sleeps. All calls but
+// create() need that lock.
+class Loop : Immovable {
+ public:
+  static Result<std::unique_ptr<Loop>> create(progress::SharedEngine& shared);
+  Loop(struct ev_loop* loop, Bell bell, progress::SharedEngine& shared);
+  ~Loop();
+
+  [[nodiscard]] struct ev_loop* handle() const { return loop_.get(); }
+
+  // Sleeps until a descriptor is ready, an engine timer is due or it is woken; then acts on that.
+  void run_once();
+  void wake();
+  // For threads that do not have the lock.
+  [[nodiscard]] const Bell& bell() const { return bell_; }
+
+ private:
+  std::unique_ptr<struct ev_loop, void (*)(struct ev_loop*)> loop_;
+  Bell bell_;  // Not ev_async, which aborts the process if it finds no free descriptor.
+  progress::SharedEngine& shared_;
+  ev_io bell_watcher_{};
+  ev_timer alarm_{};
+  std::optional<Instant> asleep_until_;
+};
+
+enum class Interest : std::uint8_t { read = EV_READ, write = EV_WRITE };
+
+// Calls its action whenever the descriptor is ready. The action may destroy it.
+class Watch : Immovable {
+ public:
+  Watch(Loop& loop, int descriptor, Interest interest, std::function<void()> action);
+  ~Watch() { stop(); }
+
+  void start();
+  void stop();
+
+ private:
+  Loop& loop_;
+  ev_io watcher_{};
+  std::function<void()> action_;
+};
+
+// co_await it to wait for a descriptor.
+class Readiness : public std::suspend_always {
+ public:
+  Readiness(Loop& loop, int descriptor, Interest interest)
+      : watch_{loop, descriptor, interest, [this] { waiter_.resume(); }} {}
+
+  void await_suspend(std::coroutine_handle<> waiter) {
+    waiter_ = waiter;
+    watch_.start();
+  }
+  void await_resume() { watch_.stop(); }
+
+ private:
+  std::coroutine_handle<> waiter_;
+  Watch watch_;
+};
+
+// A thread with all signals blocked: they are the application's.
+Result<std::thread> start_thread(const char* name, std::function<void()> body);
+
+}  // namespace sluice::connect

@@ -1,0 +1,95 @@
+#include "connect/socket.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+
+#include <cerrno>
+#include <utility>
+
+namespace sluice::connect {
+namespace {
+
+constexpr int kBacklog = 16384;
+
+void turn_on(const Descriptor& socket, int level, int option) {
+  const int on = 1;
+  setsockopt(socket.number(), level, option, &on, sizeof on);
+}
+
+Result<Descriptor> open_socket(int family) {
+  return Descriptor::from_call(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                               "cannot create a socket");
+}
+
+}  // namespace
+
+Socket::Socket(Loop& loop, Descriptor descriptor)
+    : loop_{&loop}, descriptor_{std::move(descriptor)} {
+  turn_on(descriptor_, IPPROTO_TCP, TCP_NODELAY);
+}
+
+Task<Socket> Socket::connect(Loop& loop, SocketAddress remote) {
+  Descriptor descriptor = must(open_socket(remote.family()));
+  // A closed connection's port must not keep a server on this host from listening on it.
+  turn_on(descriptor, SOL_SOCKET, SO_REUSEADDR);
+  int error_number = ::connect(descriptor.number(), remote.raw(), remote.size()) == 0 ? 0 : errno;
+  if (error_number == EINPROGRESS) {
+    Readiness connected{loop, descriptor.number(), Interest::write};
+    co_await connected;
+    socklen_t size = sizeof error_number;
+    getsockopt(descriptor.number(), SOL_SOCKET, SO_ERROR, &error_number, &size);
+  }
+  if (error_number != 0)
+    give_up(system_failure(error_number, "TCP to " + remote.endpoint().to_string()));
+  co_return Socket{loop, std::move(descriptor)};
+}
+
+Result<Descriptor> Socket::listen(SocketAddress local) {
+  auto listener = open_socket(local.family());
+  if (!listener) return listener;
+  turn_on(*listener, SOL_SOCKET, SO_REUSEADDR);
+  if (local.family() == AF_INET6) turn_on(*listener, IPPROTO_IPV6, IPV6_V6ONLY);
+  if (bind(listener->number(), local.raw(), local.size()) != 0 ||
+      ::listen(listener->number(), kBacklog) != 0) {
+    const int error_number = errno;
+    return system_failure(error_number, "cannot listen on " + local.endpoint().to_string());
+  }
+  return listener;
+}
+
+IpAddress Socket::local_address() const {
+  SocketAddress local;
+  socklen_t size = sizeof(sockaddr_storage);
+  getsockname(descriptor_.number(), local.raw(), &size);
+  return local.endpoint().address;
+}
+
+Task<> Socket::read(wire::Space space) {
+  while (!space.empty()) {
+    const ssize_t count = recv(descriptor_.number(), space.data(), space.size(), 0);
+    if (count == 0) give_up(failure(Errc::reset, "the peer closed its socket"));
+    if (count > 0) {
+      space = space.subspan(static_cast<std::size_t>(count));
+      continue;
+    }
+    if (errno != EAGAIN && errno != EINTR) give_up(system_failure(errno, "the peer's socket"));
+    Readiness readable{*loop_, descriptor_.number(), Interest::read};
+    co_await readable;
+  }
+}
+
+void Socket::write(wire::Bytes bytes) {
+  errno = ENOBUFS;
+  const ssize_t count = send(descriptor_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (std::cmp_not_equal(count, bytes.size())) give_up(system_failure(errno, "the peer's socket"));
+}
+
+// Descriptors are handed out lowest first, so this one's number tells how many are in use.
+bool Socket::descriptors_are_short() const {
+  rlimit limit{};
+  return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+         std::cmp_greater(descriptor_.number(), limit.rlim_cur / 2);
+}
+
+}  // namespace sluice::connect

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "connect/loop.hpp"
+#include "connect/socket_address.hpp"
+#include "connect/task.hpp"
+#include "wire/bytes.hpp"
+
+namespace sluice::connect {
+
+// A non-blocking TCP connection. Its tasks throw CallError.
+class Socket {
+ public:
+  Socket(Loop& loop, Descriptor descriptor);
+
+  static Task<Socket> connect(Loop& loop, SocketAddress remote);
+  static Result<Descriptor> listen(SocketAddress local);
+
+  [[nodiscard]] IpAddress local_address() const;
+
+  Task<> read(wire::Space space);
+  // A handshake's few bytes always fit in the socket's buffer. Never raises SIGPIPE.
+  void write(wire::Bytes bytes);
+
+  // Whether the process is close to its limit on descriptors.
+  [[nodiscard]] bool descriptors_are_short() const;
+
+ private:
+  Loop* loop_;
+  Descriptor descriptor_;
+};
+
+}  // namespace sluice::connect

@@ -1,0 +1,172 @@
+#include "connect/switchboard.hpp"
+
+#include <algorithm>
+
+namespace sluice::connect {
+
+using protocol::SessionId;
+
+Switchboard::Switchboard(Loop& loop, protocol::Engine& engine)
+    : loop_{loop},
+      engine_{engine},
+      path_workers_{loop, Workers::Ending::wait},
+      name_workers_{loop, Workers::Ending::leave_behind} {
+  engine_.peers().set_connector(this);
+}
+
+Switchboard::~Switchboard() {
+  engine_.peers().set_connector(nullptr);
+  calls_.clear_and_dispose(std::default_delete<Call>{});
+}
+
+Status Switchboard::open(MakeTransport& make_transport) {
+  return make_transport(*this).map([&](auto made) { transport_ = std::move(made); });
+}
+
+// The first address must work. The others are a bonus: a host may have no IPv6.
+Status Switchboard::listen(const HostPort& where, bool only_named_host) {
+  const auto locals =
+      only_named_host ? resolve(where)
+                      : std::vector{SocketAddress{IpEndpoint{IpAddress::from_ipv4({}), where.port}},
+                                    SocketAddress{IpEndpoint{{}, where.port}}};
+  if (!locals) return forward_failure(locals);
+  for (const SocketAddress& local : *locals) {
+    Status listening = transport_->listen(local);
+    if (listening) continue;
+    if (&local == &locals->front()) return listening;
+    engine_.basics().log.write(LogLevel::debug, "{}", listening.error().message);
+  }
+  return {};
+}
+
+void Switchboard::stop_listening() {
+  listening_ = false;
+  while (!inbound_handshakes_.empty()) end(inbound_handshakes_.front());
+}
+
+void Switchboard::dial(SessionId session, const HostPort& destination) {
+  to_dial_.emplace(session, destination);
+  loop_.wake();
+}
+
+void Switchboard::hang_up(SessionId session) {
+  to_dial_.erase(session);
+  if (const auto entry = by_session_.find(session); entry != by_session_.end()) end(*entry->second);
+}
+
+void Switchboard::end(Call& call) {
+  call.deadline_.stop();
+  call.state_hook_.unlink();
+  over_.push_back(call);
+  if (call.session_) by_session_.erase(*call.session_);
+  loop_.wake();
+}
+
+void Switchboard::do_business() {
+  over_.clear_and_dispose(std::default_delete<Call>{});
+  path_workers_.resume_finished();
+  name_workers_.resume_finished();
+  while (!to_dial_.empty()) {
+    auto order = to_dial_.extract(to_dial_.begin());
+    Call& call = add(order.key());
+    start(call, dial_each_address(call, std::move(order.mapped())));
+  }
+  over_.clear_and_dispose(std::default_delete<Call>{});
+}
+
+Call& Switchboard::add(std::optional<SessionId> session) {
+  calls_.push_back(*std::make_unique<Call>(*this, session).release());
+  if (session) by_session_[*session] = &calls_.back();
+  return calls_.back();
+}
+
+void Switchboard::start(Call& call, Task<> body) {
+  call.task_.emplace(call.supervise(std::move(body))).start();
+}
+
+Task<> Switchboard::dial_each_address(Call& call, HostPort destination) {
+  call.set_step("looking up the host");
+  Task<std::vector<SocketAddress>> lookup = look_up(std::move(destination));
+  const std::vector<SocketAddress> addresses = co_await lookup;
+  std::optional<CallError> first_error;
+  for (const SocketAddress& address : addresses) {
+    call.set_remote(address.endpoint());
+    call.set_step("connecting");
+    try {
+      co_await transport_->dial(call, address);
+      co_return;
+    } catch (const CallError& thrown) {
+      const Errc code = thrown.error.code;
+      const bool nobody_there =
+          code == Errc::refused || code == Errc::unreachable || code == Errc::address_unavailable;
+      if (call.established() || (!nobody_there && !first_error)) throw;
+      if (!first_error) first_error = thrown;
+    }
+  }
+  throw first_error.value_or(CallError{{Errc::unknown_host, "the host has no address"}});
+}
+
+Task<std::vector<SocketAddress>> Switchboard::look_up(HostPort destination) {
+  if (IpAddress::parse(destination.host)) co_return must(resolve(destination));
+  const auto found =
+      std::make_shared<Result<std::vector<SocketAddress>>>(failure(Errc::no_memory, "no memory"));
+  Workers::Run run{name_workers_, [found, destination] { *found = resolve(destination); }};
+  co_await run;
+  co_return must(std::move(*found));
+}
+
+bool Switchboard::has_room_for_handshake() {
+  constexpr Duration kStalling = std::chrono::seconds{1};
+  if (inbound_handshakes_.size() < engine_.basics().options.max_handshakes) return true;
+  Call& oldest = inbound_handshakes_.front();
+  if (engine_.basics().timers.now() - oldest.began_ < kStalling) return false;
+  oldest.fail({Errc::timed_out, "it stalled while others waited (max_handshakes)"});
+  return true;
+}
+
+void Switchboard::take_call(const IpEndpoint& remote, const std::function<Task<>(Call&)>& answer) {
+  if (!listening_) return;
+  Call& call = add(std::nullopt);
+  call.set_remote(remote);
+  inbound_handshakes_.push_back(call);
+  const std::vector<IpRange>& allowed = engine_.basics().options.allow;
+  if (allowed.empty() || std::ranges::any_of(allowed, [&](const IpRange& range) {
+        return range.contains(remote.address);
+      })) {
+    start(call, answer(call));
+  } else {
+    call.fail({Errc::not_permitted, "its address is not in allow"});
+  }
+}
+
+Status Switchboard::check_room() const {
+  const std::size_t peers =
+      engine_.peers().accepted_count() +
+      static_cast<std::size_t>(std::ranges::count_if(inbound_handshakes_, &Call::admitted_));
+  const std::uint32_t most = engine_.basics().options.max_peers;
+  if (peers < most) return {};
+  return failure(Errc::refused, "there are {} peers already (max_peers)", most);
+}
+
+void Switchboard::on_accepted(Call& call, SessionId session) {
+  call.state_hook_.unlink();
+  by_session_[session] = &call;
+}
+
+void Switchboard::before_fork() {
+  path_workers_.before_fork();
+  name_workers_.before_fork();
+}
+
+void Switchboard::after_fork_in_parent() {
+  name_workers_.after_fork_in_parent();
+  path_workers_.after_fork_in_parent();
+}
+
+void Switchboard::after_fork_in_child() {
+  name_workers_.after_fork_in_child();
+  path_workers_.after_fork_in_child();
+  transport_->abandon();
+}
+
+}  // namespace sluice::connect

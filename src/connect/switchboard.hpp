@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "connect/call.hpp"
+
+namespace sluice::connect {
+
+// All calls of one engine, and the rules on who may make one. Needs the engine's lock.
+class Switchboard final : Immovable, private protocol::Connector {
+ public:
+  using MakeTransport = Result<std::unique_ptr<Transport>>(Switchboard&);
+
+  Switchboard(Loop& loop, protocol::Engine& engine);
+  ~Switchboard();
+
+  Status open(MakeTransport& make_transport);
+  // On all of this host's addresses, unless `only_named_host`.
+  Status listen(const HostPort& where, bool only_named_host);
+  // Turns away new callers, and those whose handshakes are under way.
+  void stop_listening();
+
+  // Between the loop's rounds: starts the calls that were asked for, and ends those that are over.
+  void do_business();
+
+  // For transports.
+  [[nodiscard]] Loop& loop() const { return loop_; }
+  [[nodiscard]] protocol::Engine& engine() const { return engine_; }
+  // If not, the next caller should wait a little. A handshake that is stalling makes way.
+  bool has_room_for_handshake();
+  // `answer` is not started for a caller that is not allowed.
+  void take_call(const IpEndpoint& remote, const std::function<Task<>(Call&)>& answer);
+
+  void before_fork();
+  void after_fork_in_parent();
+  void after_fork_in_child();
+
+ private:
+  friend class Call;
+
+  void dial(protocol::SessionId session, const HostPort& destination) override;
+  void hang_up(protocol::SessionId session) override;
+
+  Call& add(std::optional<protocol::SessionId> session);
+  static void start(Call& call, Task<> body);
+  Task<> dial_each_address(Call& call, HostPort destination);
+  Task<std::vector<SocketAddress>> look_up(HostPort destination);
+  Workers& path_workers() { return path_workers_; }
+  Status check_room() const;
+  void on_accepted(Call& call, protocol::SessionId session);
+  void end(Call& call);
+
+  Loop& loop_;
+  protocol::Engine& engine_;
+  Workers path_workers_;
+  Workers name_workers_;  // Apart, since a name server can keep them for half a minute.
+  std::unique_ptr<Transport> transport_;
+  List<Call, &Call::owner_hook_> calls_;  // Owned.
+  List<Call, &Call::state_hook_> inbound_handshakes_;
+  List<Call, &Call::state_hook_> over_;
+  std::map<protocol::SessionId, Call*> by_session_;
+  std::map<protocol::SessionId, HostPort> to_dial_;
+  bool listening_ = true;
+};
+
+}  // namespace sluice::connect

@@ -1,0 +1,152 @@
+#include "connect/terms.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace sluice::connect {
+namespace {
+
+constexpr std::uint16_t kSharedReceiveCredits = 32;
+constexpr std::uint16_t kLeastStockMtu = 1024;
+constexpr std::uint16_t kLeastMtu = 256;
+
+// A stock peer has its GID 0. So do we toward it, unless told otherwise or there is none.
+Result<verbs::GidEntry> stock_gid(const verbs::Port& port, const Options& options) {
+  return port.gid_at(options.gid_index.value_or(port.gids.empty() ? 0 : port.gids.front().index));
+}
+
+verbs::Path local_part(const verbs::Port& port, const Options& options) {
+  verbs::Path path;
+  path.port = port.number;
+  path.service_level = options.service_level.value_or(0);
+  path.traffic_class = options.traffic_class.value_or(0);
+  return path;
+}
+
+std::string gids_text(const wire::Offer& offer) {
+  std::vector<std::string> gids;
+  gids.reserve(offer.gids.size());
+  for (const auto& [kind, gid] : offer.gids) {
+    gids.push_back(gid.to_string() + (kind == wire::GidKind::roce_v1 ? " (RoCE v1)" : ""));
+  }
+  return list_text(gids);
+}
+
+// Our offer is sorted best first, so both sides come to the same kind.
+Result<verbs::Path::Route> agreed_route(const verbs::Port& port, const Options& options,
+                                        const wire::Offer& ours, const wire::Offer& theirs) {
+  for (const wire::OfferedGid& own : ours.gids) {
+    const auto other = std::ranges::find(theirs.gids, own.kind, &wire::OfferedGid::kind);
+    const auto entry = std::ranges::find_if(port.gids, [&](const verbs::GidEntry& candidate) {
+      return candidate.kind == own.kind && candidate.gid == own.gid;
+    });
+    if (other != theirs.gids.end() && entry != port.gids.end()) {
+      return verbs::Path::Route{options.gid_index.value_or(entry->index), other->gid};
+    }
+  }
+  return failure(Errc::unreachable,
+                 "no GID of one kind on both sides: {} offers {} and the peer {}; check gid_index",
+                 port.name, gids_text(ours), gids_text(theirs));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<link::Link>> prepare_link(protocol::Engine& engine,
+                                                 const adapter::AdapterPort& where) {
+  const Options& options = engine.basics().options;
+  const auto pkey_index = verbs::find_pkey(where.adapter->device(), where.port, options.pkey);
+  if (!pkey_index) return forward_failure(pkey_index);
+  auto link = engine.create_link(where.adapter);
+  if (!link) return link;
+  adapter::QueuePair& queue_pair = (*link)->queue_pair();
+  const verbs::Transition init = verbs::to_init(where.port.number, *pkey_index);
+  return verbs::apply(queue_pair.handle(), verbs::with_policy(init, options.peer_timeout))
+      .and_then([&] { return queue_pair.post_receives(); })
+      .map([&] { return std::move(*link); });
+}
+
+wire::Hello make_hello(link::Link& link, const verbs::Port& port, const Options& options) {
+  const auto entry = stock_gid(port, options);
+  return {port.lid, entry ? entry->gid : wire::Gid{}, link.queue_pair().number()};
+}
+
+Result<verbs::Path> stock_path(const verbs::Port& port, const Options& options,
+                               const wire::Hello& theirs) {
+  verbs::Path path = local_part(port, options);
+  path.mtu_bytes = std::max(port.mtu_bytes, kLeastStockMtu);
+  path.remote_lid = theirs.lid;
+  path.remote_queue_pair = theirs.queue_pair;
+  if (port.layer == wire::LinkLayer::infiniband) return path;
+  return stock_gid(port, options).map([&](const verbs::GidEntry& entry) {
+    path.route = {entry.index, theirs.gid};
+    return path;
+  });
+}
+
+wire::Offer make_offer(link::Link& link) {
+  wire::Offer offer;
+  offer.features = wire::kReadsPacks;
+  if (link.adapter().device().sends_invalidations()) offer.features |= wire::kInvalidates;
+  if (link.queue_pair().shares_receives()) {
+    offer.features |= wire::kOversubscribes;
+    offer.receive_credits = kSharedReceiveCredits;
+  }
+  return offer;
+}
+
+wire::Offer make_offer(link::Link& link, const verbs::Port& port, const Basics& basics,
+                       const IpAddress& local_address) {
+  wire::Offer offer = make_offer(link);
+  // Queue pair numbers are reused; a different start keeps an earlier life's packets out.
+  const auto ticks = static_cast<std::uint64_t>(basics.timers.now().time_since_epoch().count());
+  offer.first_psn = static_cast<std::uint32_t>((ticks * 0x9e3779b97f4a7c15) >> 40U);
+  offer.mtu_bytes = port.mtu_bytes;
+  offer.lid = port.lid;
+  offer.layer = port.layer;
+
+  std::vector<verbs::GidEntry> entries = port.gids;
+  std::ranges::stable_sort(entries, {}, [&](const verbs::GidEntry& entry) {
+    return std::pair{entry.kind, entry.gid != local_address};
+  });
+  for (const verbs::GidEntry& entry : entries) {
+    if (basics.options.gid_index.value_or(entry.index) != entry.index) continue;
+    if (offer.gids.empty() || offer.gids.back().kind != entry.kind) {
+      offer.gids.push_back({entry.kind, entry.gid});
+    }
+  }
+  return offer;
+}
+
+Result<verbs::Path> agreed_path(const verbs::Port& port, const Options& options,
+                                const wire::Offer& ours, const wire::Offer& theirs,
+                                const wire::Hello& their_hello) {
+  if (theirs.layer != ours.layer) {
+    return failure(Errc::unreachable,
+                   "{} is {} and the peer's port is not; check device and ib_port", port.name,
+                   ours.layer == wire::LinkLayer::ethernet ? "Ethernet" : "InfiniBand");
+  }
+  if (!std::has_single_bit(theirs.mtu_bytes) || theirs.mtu_bytes < kLeastMtu) {
+    return failure(Errc::protocol, "the peer offers an MTU of {}", theirs.mtu_bytes);
+  }
+  verbs::Path path = local_part(port, options);
+  path.mtu_bytes = std::min(ours.mtu_bytes, theirs.mtu_bytes);
+  path.remote_lid = theirs.lid;
+  path.remote_queue_pair = their_hello.queue_pair;
+  path.send_psn = ours.first_psn;
+  path.receive_psn = theirs.first_psn;
+  if (!port.needs_global_route) return path;
+  return agreed_route(port, options, ours, theirs).map([&](const verbs::Path::Route& route) {
+    path.route = route;
+    return path;
+  });
+}
+
+Status connect_queue_pair(ibv_qp& queue_pair, const verbs::Path& path, Duration peer_timeout) {
+  return verbs::apply(queue_pair, verbs::with_policy(verbs::to_receiving(path), peer_timeout))
+      .and_then([&] {
+        return verbs::apply(queue_pair, verbs::with_policy(verbs::to_sending(path), peer_timeout));
+      });
+}
+
+}  // namespace sluice::connect

@@ -1,0 +1,31 @@
+// From a port and what the peer has said to a connected queue pair. No sockets and no threads.
+#pragma once
+
+#include <memory>
+
+#include "protocol/engine.hpp"
+#include "wire/handshake.hpp"
+
+namespace sluice::connect {
+
+// A link in INIT, with its receives posted.
+Result<std::unique_ptr<link::Link>> prepare_link(protocol::Engine& engine,
+                                                 const adapter::AdapterPort& where);
+
+wire::Hello make_hello(link::Link& link, const verbs::Port& port, const Options& options);
+Result<verbs::Path> stock_path(const verbs::Port& port, const Options& options,
+                               const wire::Hello& theirs);
+
+// Without a path, as rdma_cm needs it.
+wire::Offer make_offer(link::Link& link);
+// Of each kind of GID, the one that is `local_address` is offered if there is one.
+wire::Offer make_offer(link::Link& link, const verbs::Port& port, const Basics& basics,
+                       const IpAddress& local_address);
+Result<verbs::Path> agreed_path(const verbs::Port& port, const Options& options,
+                                const wire::Offer& ours, const wire::Offer& theirs,
+                                const wire::Hello& their_hello);
+
+// On RoCE this blocks while the kernel looks for the peer's MAC address.
+Status connect_queue_pair(ibv_qp& queue_pair, const verbs::Path& path, Duration peer_timeout);
+
+}  // namespace sluice::connect

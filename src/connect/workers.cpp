@@ -1,0 +1,85 @@
+#include "connect/workers.hpp"
+
+#include <utility>
+
+#include "connect/task.hpp"
+
+namespace sluice::connect {
+namespace {
+
+constexpr std::size_t kMostThreads = 8;
+
+}  // namespace
+
+Workers::Run::Run(Workers& workers, std::function<void()> work)
+    : workers_{workers}, job_{std::make_shared<Job>(Job{std::move(work), {}})} {}
+
+Workers::Run::~Run() { job_->waiter = nullptr; }
+
+void Workers::Run::await_suspend(std::coroutine_handle<> waiter) {
+  job_->waiter = waiter;
+  workers_.submit(job_);
+}
+
+Workers::Workers(Loop& loop, Ending ending) : ending_{ending} { queue_->bell = &loop.bell(); }
+
+Workers::~Workers() {
+  std::unique_lock lock{queue_->mutex};
+  queue_->bell = nullptr;
+  queue_->waiting.clear();
+  const bool leave = ending_ == Ending::leave_behind && queue_->busy_threads > 0;
+  lock.unlock();
+  queue_->wanted.notify_all();
+  for (std::thread& thread : threads_) leave ? thread.detach() : thread.join();
+}
+
+void Workers::submit(std::shared_ptr<Job> job) {
+  const std::scoped_lock lock{queue_->mutex};
+  if (queue_->waiting.size() + queue_->busy_threads >= threads_.size() &&
+      threads_.size() < kMostThreads) {
+    auto thread = start_thread("sluice-worker", [queue = queue_] { serve(*queue); });
+    if (thread || threads_.empty()) threads_.push_back(must(std::move(thread)));
+  }
+  queue_->waiting.push_back(std::move(job));
+  queue_->wanted.notify_one();
+}
+
+void Workers::serve(Queue& queue) {
+  std::unique_lock lock{queue.mutex};
+  for (;;) {
+    queue.wanted.wait(lock, [&] { return queue.bell == nullptr || !queue.waiting.empty(); });
+    if (queue.bell == nullptr) return;
+    std::shared_ptr<Job> job = std::move(queue.waiting.front());
+    queue.waiting.pop_front();
+    ++queue.busy_threads;
+    lock.unlock();
+    try {
+      job->work();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): its result stays a failure.
+    }
+    lock.lock();
+    --queue.busy_threads;
+    queue.finished.push_back(std::move(job));
+    if (queue.bell != nullptr) queue.bell->ring();
+  }
+}
+
+void Workers::resume_finished() {
+  std::unique_lock lock{queue_->mutex};
+  if (queue_->finished.empty()) return;
+  const Jobs finished = std::exchange(queue_->finished, {});
+  lock.unlock();
+  for (const std::shared_ptr<Job>& job : finished) {
+    if (job->waiter) job->waiter.resume();
+  }
+}
+
+// The threads did not come along, so they can be neither joined nor woken.
+void Workers::after_fork_in_child() {
+  for (std::thread& thread : threads_) std::construct_at(&thread);
+  threads_.clear();
+  std::construct_at(&queue_->wanted);
+  queue_->mutex.unlock();
+}
+
+}  // namespace sluice::connect

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <condition_variable>
+#include <coroutine>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "connect/loop.hpp"
+
+namespace sluice::connect {
+
+// A few threads, started on demand, for calls that block. All calls need the engine's lock.
+class Workers : Immovable {
+  struct Job;
+
+ public:
+  // What the destructor does about a job that is still running.
+  enum class Ending : std::uint8_t { wait, leave_behind };
+
+  // co_await it. If the waiter is destroyed first, the job still runs to its end, so the work must
+  // own what it uses. Unless it was left behind, the work is destroyed under the engine's lock.
+  class Run : public std::suspend_always, Immovable {
+   public:
+    Run(Workers& workers, std::function<void()> work);
+    ~Run();
+    void await_suspend(std::coroutine_handle<> waiter);
+
+   private:
+    Workers& workers_;
+    std::shared_ptr<Job> job_;
+  };
+
+  Workers(Loop& loop, Ending ending);
+  ~Workers();
+
+  void resume_finished();
+
+  void before_fork() { queue_->mutex.lock(); }
+  void after_fork_in_parent() { queue_->mutex.unlock(); }
+  void after_fork_in_child();
+
+ private:
+  struct Job {
+    std::function<void()> work;
+    std::coroutine_handle<> waiter;  // Guarded by the engine's lock.
+  };
+  using Jobs = std::deque<std::shared_ptr<Job>>;
+
+  struct Queue {
+    std::mutex mutex;
+    std::condition_variable wanted;
+    Jobs waiting;
+    Jobs finished;
+    std::size_t busy_threads = 0;
+    const Bell* bell = nullptr;  // Null tells the threads to end.
+  };
+
+  static void serve(Queue& queue);
+  void submit(std::shared_ptr<Job> job);
+
+  Ending ending_;
+  std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace sluice::connect

@@ -1,0 +1,183 @@
+// A link's data path. Its opening, liveness and end are in link_life.cpp.
+#include "link/link.hpp"
+
+#include <utility>
+
+namespace sluice::link {
+namespace {
+
+auto bare(wire::Type type) {
+  return [type](wire::Space space) { wire::store(space, wire::header(type)); };
+}
+
+}  // namespace
+
+void Link::write(BulkWrite& bulk) {
+  bulk_.push_back(bulk);
+  flush_soon();
+}
+
+bool Link::bind(const memory::Exposure& exposure, Ticket& ticket) {
+  if (!has_slot()) return false;
+  WorkRequest& request = sends_->stage();
+  exposure.describe_bind(request.verbs);
+  request.ticket = &ticket;
+  request.signal();
+  return true;
+}
+
+void Link::hold(wire::Holds holds) {
+  credits_.hold(holds);
+  flush_soon();
+}
+
+void Link::flush() {
+  if ((state_ != State::open && state_ != State::closing) || awaiting_first_word_) return;
+  stall_ = Stall::none;
+  const std::uint32_t posted_before = window().sequence(0);
+  if (state_ == State::open) [[likely]] {
+    stage_waiting_work();
+  } else {
+    stage_farewell();
+  }
+  if (const Status posted = sends_->post(); !posted) [[unlikely]] {
+    on_error(posted.error());
+    return;
+  }
+  if (stalls_.current() != Stall::none) {
+    basics_.counters[Counter::deferred_posts] += window().sequence(0) - posted_before;
+  }
+  wait_for(sends_->leftover());
+  stalls_.set(stall_, basics_);
+  if (state_ == State::closing) finish_closing_if_done();
+}
+
+void Link::stage_waiting_work() {
+  // With a window of 1 whichever goes first takes the only slot, so who goes first alternates.
+  if (bulk_has_the_turn_ && stage_bulk()) bulk_has_the_turn_ = false;
+  for (bool message = true, bulk = true; message || bulk;) {
+    message = message && stage_message();
+    bulk = bulk && !bulk_.empty() && stage_bulk();
+    if (message || bulk) bulk_has_the_turn_ = !bulk;
+  }
+  if (probe_due_) [[unlikely]]
+    stage_probe();
+}
+
+void Link::stage_probe() {
+  // A completion that is due anyway will tell as much.
+  if (!window().completion_due()) {
+    if (!has_slot()) return;
+    sends_->stage_probe();
+    ++basics_.counters[Counter::probes];
+  }
+  probe_due_ = false;
+}
+
+bool Link::stage_message() {
+  if (owner_->send_next()) return true;
+  if (!credits_.update_due() && !greeting_due_) return false;
+  if (send_regardless(sizeof(wire::Header), bare(wire::Type::credit)) == nullptr) return false;
+  greeting_due_ = false;
+  return true;
+}
+
+bool Link::stage_bulk() {
+  if (bulk_.empty()) return false;
+  BulkWrite& bulk = bulk_.front();
+  const bool was_written = bulk.written();
+  WorkRequest* request = was_written ? stage_closing(bulk) : stage_write(bulk);
+  if (request == nullptr) return false;
+  if (!was_written && bulk.written() && bulk.closing()) return true;  // The done message signals.
+
+  if (bulk.written()) {
+    request->ticket = &bulk;
+    bulk_.pop_front();
+  }
+  // Signalling well before the cap is reached keeps the pipe full.
+  if (unsignalled_bulk_bytes_ >= basics_.options.bulk_limit / 4) {
+    request->signal();
+    unsignalled_bulk_bytes_ = 0;
+  }
+  return true;
+}
+
+WorkRequest* Link::stage_write(BulkWrite& bulk) {
+  if (sends_->bulk_bytes() + largest_write_bytes_ > basics_.options.bulk_limit) {
+    return wait_for(Stall::bulk);
+  }
+  if (!has_slot()) return nullptr;
+  WorkRequest& request = sends_->stage();
+  bulk.cut(request, sends_->most_pieces(), largest_write_bytes_);
+  sends_->count_bulk(request);
+  unsignalled_bulk_bytes_ += request.bulk_bytes;
+  return &request;
+}
+
+// The queue pair keeps order, so the done message needs no wait and no fence after the writes.
+WorkRequest* Link::stage_closing(const BulkWrite& bulk) {
+  const std::optional<BulkWrite::Closing>& closing = bulk.closing();
+  if (!closing) return has_slot() ? &sends_->stage_probe() : nullptr;  // It was abandoned.
+
+  WorkRequest* request = send(wire::kDoneBytes, Priority::control,
+                              [&](wire::Space space) { encode(space, wire::Done{closing->id}); });
+  if (request != nullptr && closing->key_to_invalidate) {
+    request->verbs.opcode = IBV_WR_SEND_WITH_INV;
+    request->verbs.invalidate_rkey = *closing->key_to_invalidate;
+  }
+  return request;
+}
+
+// The farewell is signalled, so its completion shows that everything before it has arrived.
+void Link::stage_farewell() {
+  if (farewell_staged_) return;
+  // A stock connector that is told goodbye goes on to use freed memory.
+  const bool stock_goodbye =
+      role_ == Role::connector && !heard_goodbye_ && credits_.allow(Priority::control);
+  if (dialect_.goodbyes || stock_goodbye) {
+    WorkRequest* goodbye = send(sizeof(wire::Header), Priority::control, bare(wire::Type::goodbye));
+    if (goodbye == nullptr) return;
+    goodbye->signal();
+  } else if (!heard_goodbye_) {
+    if (!has_slot()) return;
+    sends_->stage_probe();
+  }
+  farewell_staged_ = true;
+}
+
+void Link::on_sent(std::uint32_t sequence) {
+  heard_ = true;
+  burst_ = 0;
+  sends_->on_completed(sequence);
+  flush_soon();
+}
+
+void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) {
+  if (deaf_) return;
+  const auto refuse = [&](const Error& error) {
+    deaf_ = true;
+    on_error(error);
+  };
+  if (owner_ == nullptr || message.size() < sizeof(wire::Header)) [[unlikely]] {
+    refuse({Errc::protocol, owner_ == nullptr ? "the peer sent before both sides were ready"
+                                              : "the peer sent less than a message header"});
+    return;
+  }
+  const bool was_held = credits_.peer_holds().any();
+  const bool only_flow = wire::type_of(message) == wire::Type::credit;
+  if (!credits_.on_message(wire::flow_of(message, dialect_), only_flow)) [[unlikely]] {
+    refuse({Errc::protocol, "the peer returned or spent credits that it did not have"});
+    return;
+  }
+  heard_ = true;
+  if (std::exchange(awaiting_first_word_, false)) flush_soon();
+  const bool was_gathering = std::exchange(burst_, 0) >= kBurst;
+  if (const Status handled = owner_->on_message(message, invalidated_key); !handled) [[unlikely]] {
+    refuse(handled.error());
+    return;
+  }
+  const bool was_waiting = was_held || was_gathering || stalls_.current() != Stall::none;
+  if (was_waiting || credits_.update_due()) flush_soon();
+}
+
+}  // namespace sluice::link

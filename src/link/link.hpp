@@ -1,0 +1,162 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "link/bulk_write.hpp"
+#include "link/credits.hpp"
+#include "link/send_queue.hpp"
+#include "memory/exposure.hpp"
+
+namespace sluice::link {
+
+enum class Role : std::uint8_t { connector, acceptor };
+
+struct Ending {
+  Error error;   // What the operations that are still open fail with.
+  bool orderly;  // One side said goodbye, or the owner closed it.
+};
+
+class LinkOwner {
+ public:
+  // Offers the link at most one waiting message, and returns whether it was taken.
+  virtual bool send_next() = 0;
+  // An error is the peer's fault, and ends the link.
+  virtual Status on_message(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) = 0;
+  // The queue pair has stopped and its last completion is in. The owner now destroys the link.
+  virtual void on_ended(const Ending& ending) = 0;
+
+ protected:
+  ~LinkOwner() = default;
+};
+
+// One connection's queue pair. It decides what takes each free slot: the owner's messages and
+// waiting bulk writes in turn, so that neither starves the other.
+//
+//   connecting -> open -> closing -> draining -> destroyed by its owner
+//        '---------'--------------------^   on any error
+class Link final : private adapter::QueueUser {
+ public:
+  static Result<std::unique_ptr<Link>> create(std::shared_ptr<adapter::Adapter> adapter,
+                                              RequestPool& requests, Basics& basics);
+  Link(std::shared_ptr<adapter::Adapter> adapter, Basics& basics);
+  ~Link();
+
+  // While connecting.
+  [[nodiscard]] adapter::QueuePair& queue_pair() { return queue_pair_; }
+  Status open(LinkOwner& owner, const wire::Dialect& dialect, Role role,
+              std::uint32_t largest_write_bytes);
+
+  [[nodiscard]] bool is_open() const { return state_ == State::open; }
+  [[nodiscard]] const wire::Dialect& dialect() const { return dialect_; }
+  [[nodiscard]] const adapter::Adapter& adapter() const { return queue_pair_.adapter(); }
+  [[nodiscard]] const Credits& credits() const { return credits_; }
+  [[nodiscard]] const SendWindow& window() const { return sends_->window(); }
+  [[nodiscard]] const StallMeter& stalls() const { return stalls_; }
+
+  // Stages a message of `bytes` that `encode` writes. Null if it has to wait: send_next() is
+  // called when it is worth trying again.
+  WorkRequest* send(std::size_t bytes, Priority priority, auto&& encode) {
+    if (!credits_.allow(priority)) return wait_for(Stall::credits);
+    return send_regardless(bytes, encode);
+  }
+  // False if a small message would have to wait now, so that sizing a pack would be wasted.
+  [[nodiscard]] bool could_send() const {
+    return !gathering() && credits_.allow(Priority::data) && window().room() > 0;
+  }
+  bool bind(const memory::Exposure& exposure, Ticket& ticket);
+  void write(BulkWrite& bulk);
+
+  // After a few small messages with no sign of life in between, the next ones wait for the
+  // completion of the last, to leave together.
+  [[nodiscard]] bool gathering() const { return burst_ >= kBurst; }
+  void count_small(WorkRequest& message) {
+    if (dialect_.packs && ++burst_ == kBurst) message.signal();
+  }
+
+  // Whether all that was staged is known to have arrived. If not, it sets about finding out.
+  bool confirm();
+  void hold(wire::Holds holds);
+  void flush() override;
+  void flush_soon() { queue_pair_.adapter().flush_soon(*this); }
+
+  // Lets what has been staged arrive, and says goodbye where the dialect has that.
+  void close();
+  void on_goodbye();
+  void on_error(const Error& error) override;
+
+ private:
+  enum class State : std::uint8_t { connecting, open, closing, draining };
+  static constexpr unsigned kBurst = 4;
+
+  void on_sent(std::uint32_t sequence) override;
+  void on_received(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) override;
+  void on_quiet() override;
+
+  WorkRequest* wait_for(Stall stall) {
+    if (stall_ == Stall::none) stall_ = stall;
+    return nullptr;
+  }
+  bool has_slot() {
+    const Stall obstacle = sends_->obstacle();
+    wait_for(obstacle);
+    return obstacle == Stall::none;
+  }
+  WorkRequest* send_regardless(std::size_t bytes, auto&& encode) {
+    if (!has_slot()) return nullptr;
+    WorkRequest* request = sends_->stage_send(bytes);
+    if (request == nullptr) return wait_for(Stall::buffers);
+    const wire::Space space{request->message_data(), bytes};
+    encode(space);
+    wire::stamp(space, credits_.spend());
+    return request;
+  }
+
+  // link.cpp: what goes out.
+  void stage_waiting_work();
+  bool stage_message();
+  bool stage_bulk();
+  WorkRequest* stage_write(BulkWrite& bulk);
+  WorkRequest* stage_closing(const BulkWrite& bulk);
+  void stage_probe();
+  void stage_farewell();
+
+  // link_life.cpp: liveness, and the way to the end.
+  void on_beat();
+  void finish_closing_if_done();
+  void on_deadline();
+
+  Basics& basics_;
+  adapter::QueuePair queue_pair_;
+  std::optional<SendQueue> sends_;
+  LinkOwner* owner_ = nullptr;
+  wire::Dialect dialect_;
+  Role role_ = Role::connector;
+  State state_ = State::connecting;
+  Credits credits_;
+
+  List<BulkWrite, &BulkWrite::hook> bulk_;
+  std::uint32_t largest_write_bytes_ = 0;
+  std::size_t unsignalled_bulk_bytes_ = 0;
+  bool bulk_has_the_turn_ = false;
+  unsigned burst_ = 0;
+  Stall stall_ = Stall::none;  // Found during this flush.
+  StallMeter stalls_;
+
+  bool awaiting_first_word_ = false;  // On iWARP the connector must speak first.
+  bool greeting_due_ = false;
+  bool probe_due_ = false;
+  bool heard_ = false;
+  unsigned silent_beats_ = 0;
+  bool farewell_staged_ = false;
+  bool heard_goodbye_ = false;
+  bool closed_by_owner_ = false;
+  bool deaf_ = false;  // It broke the protocol, so nothing more is believed.
+  bool quiet_ = false;
+  std::optional<Error> error_;
+  Timer beat_;
+  Timer deadline_;
+};
+
+}  // namespace sluice::link

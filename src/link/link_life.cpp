@@ -1,0 +1,145 @@
+// A link's opening, its liveness and its end.
+#include <algorithm>
+#include <utility>
+
+#include "link/link.hpp"
+
+namespace sluice::link {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kBeatsPerTimeout = 4;
+constexpr unsigned kFatalSilentBeats = 6;
+constexpr Duration kLongestFarewell = 500ms;
+constexpr Duration kLongestDrain = 100ms;
+
+}  // namespace
+
+Result<std::unique_ptr<Link>> Link::create(std::shared_ptr<adapter::Adapter> adapter,
+                                           RequestPool& requests, Basics& basics) {
+  auto link = std::make_unique<Link>(std::move(adapter), basics);
+  const verbs::SendLimits wanted{basics.options.send_window, WorkRequest::kMostPieces,
+                                 WorkRequest::kMostInlineBytes};
+  return link->queue_pair_.create(wanted).map([&] {
+    link->sends_.emplace(link->queue_pair_, requests, basics);
+    return std::move(link);
+  });
+}
+
+Link::Link(std::shared_ptr<adapter::Adapter> adapter, Basics& basics)
+    : basics_{basics},
+      queue_pair_{std::move(adapter), *this},
+      beat_{[this] { on_beat(); }},
+      deadline_{[this] { on_deadline(); }} {}
+
+// The adapter may die with the queue pair, so leave its lists first.
+Link::~Link() {
+  flush_hook.unlink();
+  turn_hook.unlink();
+}
+
+Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, Role role,
+                  std::uint32_t largest_write_bytes) {
+  if (error_) return Failure{*error_};
+  owner_ = &owner;
+  dialect_ = dialect;
+  role_ = role;
+  credits_ = Credits{dialect};
+  largest_write_bytes_ = static_cast<std::uint32_t>(
+      std::min(std::size_t{largest_write_bytes}, basics_.options.bulk_limit / 4));
+  const bool iwarp = adapter().device().is_iwarp();
+  awaiting_first_word_ = iwarp && role == Role::acceptor;
+  greeting_due_ = iwarp && role == Role::connector;
+  state_ = State::open;
+  basics_.timers.start_on_beat(beat_, Duration{basics_.options.peer_timeout} / kBeatsPerTimeout);
+  flush_soon();
+  return {};
+}
+
+// A silent peer is probed after half of the timeout, and the adapter's retries decide. Hardware
+// may take far longer over those than it should, so there is a deadline as well, unless the probe
+// could be waiting behind a message for which a living peer has no buffer.
+void Link::on_beat() {
+  const bool heard = std::exchange(heard_, false) || awaiting_first_word_;
+  silent_beats_ = heard ? 0 : silent_beats_ + 1;
+  if (silent_beats_ >= kFatalSilentBeats && window().completion_due() &&
+      !dialect_.peer_oversubscribes) {
+    on_error({Errc::timed_out, text("the peer's adapter has not answered for {} ms",
+                                    in_ms(basics_.options.peer_timeout * 3 / 2))});
+    return;
+  }
+  basics_.timers.start_on_beat(beat_, Duration{basics_.options.peer_timeout} / kBeatsPerTimeout);
+  stalls_.settle(basics_);
+  sends_->restore_shape();
+  probe_due_ = !heard;
+  if (probe_due_) flush_soon();
+}
+
+bool Link::confirm() {
+  if (!is_open() || (sends_->settled() && window().outstanding() == 0)) return true;
+  probe_due_ = true;
+  flush_soon();
+  return false;
+}
+
+void Link::close() {
+  if (state_ != State::open) return;
+  closed_by_owner_ = !heard_goodbye_;
+  state_ = State::closing;
+  beat_.stop();
+  basics_.timers.start(deadline_, awaiting_first_word_ ? Duration{} : kLongestFarewell);
+  flush_soon();
+}
+
+void Link::on_goodbye() {
+  heard_goodbye_ = true;
+  close();
+  flush_soon();
+}
+
+void Link::finish_closing_if_done() {
+  if (farewell_staged_ && sends_->settled() && (heard_goodbye_ || !dialect_.goodbyes)) {
+    on_error({Errc::reset, "the connection was closed"});
+  }
+}
+
+void Link::on_error(const Error& error) {
+  if (state_ == State::draining) return;
+  error_ = error;
+  state_ = State::draining;
+  // A queue pair that is still being connected belongs to its handshake, and open() will refuse.
+  if (owner_ == nullptr) return;
+
+  queue_pair_.stop();
+  sends_->stop();
+  beat_.stop();
+  turn_hook.unlink();
+  stalls_.set(Stall::none, basics_);
+  // Destroying it too early would lose the shared buffers that it has begun to fill.
+  const bool will_go_quiet =
+      queue_pair_.shares_receives() && !adapter().failed() && !adapter().device().is_soft_roce();
+  basics_.timers.start(deadline_, will_go_quiet && !quiet_ ? kLongestDrain : Duration{});
+}
+
+void Link::on_quiet() {
+  quiet_ = true;
+  if (owner_ == nullptr) return;
+  // Only a queue pair in error goes quiet; the completion that says why may still be unpolled.
+  queue_pair_.adapter().poll_all();
+  on_error({Errc::reset, "the queue pair went into its error state"});
+  basics_.timers.start(deadline_, {});
+}
+
+void Link::on_deadline() {
+  if (state_ == State::closing) {
+    on_error({Errc::reset, "the connection was closed"});
+    return;
+  }
+  queue_pair_.adapter().poll_all();  // What arrived whole is still delivered.
+  Ending ending{*error_, heard_goodbye_ || closed_by_owner_};
+  if (heard_goodbye_ && !closed_by_owner_) ending.error = {Errc::reset, "the peer said goodbye"};
+  owner_->on_ended(ending);
+}
+
+}  // namespace sluice::link

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+
+#include "adapter/adapter.hpp"
+#include "link/send_window.hpp"
+#include "link/stall_meter.hpp"
+#include "link/work_request.hpp"
+
+namespace sluice::link {
+
+// The one way into a queue pair's send queue. Requests are staged while there is room and then
+// posted as one chain. What the adapter refuses stays staged, in order, and is tried again.
+class SendQueue : Immovable {
+ public:
+  SendQueue(adapter::QueuePair& queue_pair, RequestPool& pool, Basics& basics);
+  ~SendQueue();
+
+  [[nodiscard]] const SendWindow& window() const { return window_; }
+  [[nodiscard]] std::uint32_t most_pieces() const { return shape_.pieces; }
+  [[nodiscard]] std::size_t bulk_bytes() const { return bulk_bytes_; }
+  // Nothing is staged, and no completion is to come.
+  [[nodiscard]] bool settled() const { return staged_count_ == 0 && !window_.completion_due(); }
+
+  // Why no more can be staged now. If it is a shared budget, this joins the queue for it.
+  [[nodiscard]] Stall obstacle() {
+    if (paused_) return Stall::refusal;
+    if (staged_count_ >= window_.room()) return Stall::window;
+    return has_completion_room(staged_count_ + 1) ? Stall::none : Stall::completion_queue;
+  }
+
+  // These need there to be no obstacle. The caller fills in the request.
+  WorkRequest& stage();
+  // A send of `bytes`, to be written at its first piece; null if it must wait for a buffer.
+  WorkRequest* stage_send(std::size_t bytes);
+  // A signalled write of nothing, which the peer's adapter answers by itself.
+  WorkRequest& stage_probe();
+  void count_bulk(const WorkRequest& write) { bulk_bytes_ += write.bulk_bytes; }
+
+  // An error is the end of the link.
+  Status post();
+  // What is still staged after post() waits for this.
+  [[nodiscard]] Stall leftover() { return staged_count_ == 0 ? Stall::none : obstacle(); }
+  void on_completed(std::uint32_t sequence);
+
+  // Tries full-sized requests again, after refusals made them smaller.
+  void restore_shape() { shape_ = queue_pair_.limits(); }
+  void stop() { retry_timer_.stop(); }
+
+ private:
+  using Requests = List<WorkRequest, &WorkRequest::hook>;
+
+  bool has_completion_room(std::uint32_t count) {
+    adapter::Turns& turns = queue_pair_.completions().turns();
+    const bool may_borrow = turns.may_take(queue_pair_.user());
+    if (count <= queue_pair_.completion_room(window_.outstanding(), may_borrow)) return true;
+    turns.wait(queue_pair_.user());
+    return false;
+  }
+
+  ibv_send_wr& chain(std::uint32_t count);
+  void accept(std::uint32_t count, const ibv_send_wr* refused);
+  Status on_refused(int code);
+  bool simplify();
+  bool move_out_of_line(WorkRequest& send);
+  void split(WorkRequest& write);
+  void release(WorkRequest& request);
+
+  adapter::QueuePair& queue_pair_;
+  RequestPool& pool_;
+  Basics& basics_;
+  SendWindow window_;
+  verbs::SendLimits shape_;
+  Requests staged_;
+  std::uint32_t staged_count_ = 0;
+  Requests awaited_;
+  std::size_t bulk_bytes_ = 0;
+
+  bool paused_ = false;
+  unsigned refusals_in_a_row_ = 0;
+  Instant first_refusal_;
+  Timer retry_timer_;
+};
+
+inline WorkRequest& SendQueue::stage() {
+  WorkRequest& request = pool_.create();
+  request.verbs.sg_list = request.pieces.data();
+  request.verbs.num_sge = 0;
+  request.verbs.send_flags = 0;
+  staged_.push_back(request);
+  ++staged_count_;
+  return request;
+}
+
+inline WorkRequest* SendQueue::stage_send(std::size_t bytes) {
+  adapter::MessageBuffer* buffer = nullptr;
+  if (bytes > shape_.inline_bytes) {
+    buffer = queue_pair_.adapter().take_send_buffer(queue_pair_.user());
+    if (buffer == nullptr) return nullptr;
+  }
+  WorkRequest& request = stage();
+  request.verbs.opcode = IBV_WR_SEND;
+  request.verbs.num_sge = 1;
+  request.verbs.send_flags = buffer == nullptr ? IBV_SEND_INLINE : 0;
+  request.buffer = buffer;
+  request.pieces[0] = {reinterpret_cast<std::uintptr_t>(request.message_data()),
+                       static_cast<std::uint32_t>(bytes), buffer == nullptr ? 0 : buffer->key};
+  return &request;
+}
+
+}  // namespace sluice::link

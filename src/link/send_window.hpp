@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace sluice::link {
+
+// The arithmetic of one send queue. A slot is free only when a signalled completion at or after it
+// has been polled, so a queue full of unsignalled requests would be stuck for good.
+class SendWindow {
+ public:
+  // `proven_depth` is shared by all queues of an adapter.
+  SendWindow(std::uint32_t capacity, std::uint32_t& proven_depth)
+      : capacity_{capacity}, limit_{capacity}, proven_depth_{proven_depth} {}
+
+  [[nodiscard]] std::uint32_t limit() const { return limit_; }
+  [[nodiscard]] std::uint32_t outstanding() const { return posted_ - retired_; }
+  [[nodiscard]] std::uint32_t unsignalled() const { return posted_ - last_signalled_; }
+  [[nodiscard]] bool completion_due() const { return last_signalled_ != retired_; }
+  // Of the request `ahead` places after the last one posted.
+  [[nodiscard]] std::uint32_t sequence(std::uint32_t ahead) const { return posted_ + ahead; }
+  [[nodiscard]] bool is_retired(std::uint32_t sequence) const {
+    return sequence - retired_ - 1 >= outstanding();
+  }
+
+  // A shrunken window that no completion will open still lets one signalled request through.
+  [[nodiscard]] std::uint32_t room() const {
+    if (outstanding() < limit_) return limit_ - outstanding();
+    return completion_due() ? 0 : 1;
+  }
+
+  // For the request `ahead` places on, which would be the `run`th unsignalled one in a row.
+  [[nodiscard]] bool must_signal(std::uint32_t ahead, std::uint32_t run) const {
+    return outstanding() + ahead >= std::min(limit_, proven_depth_) ||
+           run >= std::min(limit_ / 2, kLongestUnsignalledRun);
+  }
+
+  void on_posted(bool signalled) {
+    ++posted_;
+    if (signalled) last_signalled_ = posted_;
+    proven_depth_ = std::max(proven_depth_, outstanding());
+  }
+
+  void on_refused() {
+    limit_ = std::clamp(outstanding(), 1U, limit_);
+    retired_since_growth_ = 0;
+  }
+
+  void on_completed(std::uint32_t sequence) {
+    retired_since_growth_ += sequence - retired_;
+    retired_ = sequence;
+    if (limit_ < capacity_ && retired_since_growth_ >= std::max(limit_, kSlowestGrowth)) {
+      ++limit_;
+      retired_since_growth_ = 0;
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t kLongestUnsignalledRun = 16;
+  static constexpr std::uint32_t kSlowestGrowth = 16;  // Requests retired for each slot regained.
+
+  std::uint32_t capacity_;
+  std::uint32_t limit_;
+  std::uint32_t& proven_depth_;
+  // Running counts, which may wrap.
+  std::uint32_t posted_ = 0;
+  std::uint32_t retired_ = 0;
+  std::uint32_t last_signalled_ = 0;
+  std::uint32_t retired_since_growth_ = 0;
+};
+
+}  // namespace sluice::link

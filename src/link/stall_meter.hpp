@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/basics.hpp"
+
+namespace sluice::link {
+
+// The budget that a link's next request is waiting for.
+enum class Stall : std::uint8_t { none, window, credits, completion_queue, buffers, bulk, refusal };
+
+const char* name_of(Stall stall);
+
+// Adds up how long a link waits, and for what. The clock is read only when the answer changes.
+class StallMeter {
+ public:
+  [[nodiscard]] Stall current() const { return current_; }
+  [[nodiscard]] Duration total() const { return total_; }
+
+  void set(Stall stall, Basics& basics) {
+    if (stall != current_) change(stall, basics);
+  }
+  // Counts a wait that is still going on up to now.
+  void settle(Basics& basics);
+
+ private:
+  void change(Stall stall, Basics& basics);
+
+  Stall current_ = Stall::none;
+  Instant since_;
+  Duration total_{};
+};
+
+}  // namespace sluice::link

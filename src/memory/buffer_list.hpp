@@ -1,0 +1,88 @@
+// A caller's message in memory, and a position in it.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace sluice::memory {
+
+using Span = std::span<std::byte>;
+
+inline std::uintptr_t address_of(Span span) {
+  return reinterpret_cast<std::uintptr_t>(span.data());
+}
+
+// One buffer, or the two arrays of a list, which the caller keeps valid. A send's memory is never
+// written, and may be read-only.
+class BufferList {
+ public:
+  BufferList() = default;
+  BufferList(const void* buffer, std::size_t bytes) : single_{buffer}, bytes_{bytes} {}
+  BufferList(const void* const* buffers, const std::int64_t* sizes, std::size_t total_bytes)
+      : buffers_{buffers}, sizes_{sizes}, bytes_{total_bytes} {}
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  // Only for pieces up to the last that has bytes.
+  [[nodiscard]] Span piece(std::size_t index) const {
+    if (buffers_ == nullptr) return span_of(single_, bytes_);
+    return span_of(buffers_[index], static_cast<std::size_t>(sizes_[index]));
+  }
+
+  // The whole message to `to`, and the whole of `from` to the front of the message.
+  void gather(Span to) const;
+  void scatter(std::span<const std::byte> from) const;
+
+ private:
+  static Span span_of(const void* buffer, std::size_t bytes) {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast)
+    return {static_cast<std::byte*>(const_cast<void*>(buffer)), bytes};
+  }
+
+  const void* single_ = nullptr;
+  const void* const* buffers_ = nullptr;
+  const std::int64_t* sizes_ = nullptr;
+  std::size_t bytes_ = 0;
+};
+
+// Moves through a list. No call may reach past the list's last byte.
+class Cursor {
+ public:
+  Cursor() = default;
+  explicit Cursor(const BufferList& list) : list_{list} {}
+
+  // The next contiguous bytes, at least 1 and at most `most`. Adjacent pieces count as one.
+  [[nodiscard]] Span peek_run(std::size_t most) const;
+
+  void skip(std::size_t bytes);
+  void read(Span to);
+  void write(std::span<const std::byte> from);
+
+ private:
+  Span take_piece(std::size_t most);
+
+  BufferList list_;
+  std::size_t index_ = 0;
+  std::size_t offset_ = 0;
+};
+
+inline void BufferList::gather(Span to) const {
+  if (buffers_ != nullptr) {
+    Cursor{*this}.read(to.first(bytes_));
+  } else if (bytes_ > 0) {
+    std::memcpy(to.data(), single_, bytes_);
+  }
+}
+
+inline void BufferList::scatter(std::span<const std::byte> from) const {
+  if (buffers_ != nullptr) {
+    Cursor{*this}.write(from);
+  } else if (!from.empty()) {
+    std::memcpy(piece(0).data(), from.data(), from.size());
+  }
+}
+
+}  // namespace sluice::memory

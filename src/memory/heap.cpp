@@ -1,0 +1,92 @@
+#include "memory/heap.hpp"
+
+#include <utility>
+#include <vector>
+
+namespace sluice::memory {
+namespace {
+
+using Shared = std::shared_ptr<Registration>;
+
+constexpr std::size_t kLargestPinnedSlab = 64 * kMiB;
+
+// Only the slab holds it, and others get it from there, under the heap's lock.
+bool idle(const Shared& registration) { return registration.use_count() == 1; }
+
+}  // namespace
+
+void ReleaseBlock::operator()(std::byte* block) const noexcept { heap->release(block); }
+
+Block Heap::allocate(std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  return {pool_.allocate(bytes, 2 * budget_.step_bytes()).data(), {this}};
+}
+
+bool Heap::release(const std::byte* block) {
+  const std::scoped_lock lock{mutex_};
+  return pool_.release(block);
+}
+
+bool Heap::drop_registrations(auto&& unwanted) {
+  std::vector<Shared> dropped;  // Deregistered once the lock is free again.
+  const std::scoped_lock lock{mutex_};
+  pool_.for_each_slab([&](Slab& slab) {
+    for (Shared& registration : slab.registrations) {
+      if (unwanted(slab, registration)) dropped.push_back(std::move(registration));
+    }
+    std::erase(slab.registrations, nullptr);
+  });
+  return !dropped.empty();
+}
+
+Result<Shared> Heap::pin(const Domain& domain, PinUse use, Span span, Access access) {
+  auto pinned = Registration::create(domain.device(), budget_, use, span, access);
+  if (pinned || pinned.error().code != Errc::no_memory ||
+      !drop_registrations([](const Slab&, const Shared& held) { return idle(held); })) {
+    return pinned;
+  }
+  return Registration::create(domain.device(), budget_, use, span, access);
+}
+
+Shared Heap::pin_slab(const Domain& domain, Span span) {
+  std::unique_lock lock{mutex_};
+  Slab* slab = pool_.find(span);
+  if (slab == nullptr) return nullptr;
+  slab->touched = true;
+  for (const Shared& registration : slab->registrations) {
+    if (&registration->device() == domain.device().get()) return registration;
+  }
+  // Slabs are a cache: they get half of the budget, and never crowd out a transfer.
+  const Span pages = slab->mapping.span();
+  if (pages.size() > kLargestPinnedSlab || budget_.used() + pages.size() > budget_.limit() / 2) {
+    return nullptr;
+  }
+
+  lock.unlock();  // The slab stays: the caller's block is in it.
+  const Access access = domain.pools_are_bindable() ? Access::bindable : Access::read;
+  const auto pinned =
+      Registration::create(domain.device(), budget_, PinUse::granting, pages, access);
+  if (!pinned) return nullptr;
+  lock.lock();
+  return slab->registrations.emplace_back(*pinned);
+}
+
+void Heap::trim() {
+  drop_registrations(
+      [](const Slab& slab, const Shared& held) { return !slab.touched && idle(held); });
+  std::unique_lock lock{mutex_};
+  const auto stale = pool_.trim();
+  lock.unlock();
+  budget_.recover();
+}
+
+void Heap::forget(const verbs::Device& device) {
+  drop_registrations([&](const Slab&, const Shared& held) { return &held->device() == &device; });
+}
+
+void Heap::add_to(Counters& counters) const {
+  budget_.add_to(counters);
+  counters[Counter::copied_bytes] += copied_bytes_.load(std::memory_order_relaxed);
+}
+
+}  // namespace sluice::memory

@@ -1,0 +1,89 @@
+#include "memory/pin_budget.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "base/text.hpp"
+
+namespace sluice::memory {
+namespace {
+
+std::size_t rank(PinUse use) { return static_cast<std::size_t>(use); }
+
+}  // namespace
+
+std::size_t PinBudget::reserve() const { return std::min(limit_ / 8, 64 * kMiB); }
+
+std::size_t PinBudget::step() const { return std::min(std::bit_floor(reserve() / 2), kMiB); }
+
+std::size_t PinBudget::used_up_to(PinUse use) const {
+  return std::accumulate(used_.begin(), used_.begin() + rank(use) + 1, std::size_t{0});
+}
+
+bool PinBudget::charge(PinUse use, std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  // Each use, together with those before it, leaves one reserve to every later use.
+  for (std::size_t later = rank(use); later < used_.size(); ++later) {
+    const std::size_t kept = (used_.size() - 1 - later) * reserve();
+    if (used_up_to(static_cast<PinUse>(later)) + bytes > limit_ - kept) return false;
+  }
+  used_.at(rank(use)) += bytes;
+  ++charges_;
+  return true;
+}
+
+void PinBudget::refund(PinUse use, std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  used_.at(rank(use)) -= bytes;
+}
+
+void PinBudget::note_refusal(std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  limit_ = std::min(limit_, std::max(kLeastLimit, used_up_to(PinUse::sending) + (bytes / 2)));
+}
+
+void PinBudget::recover() {
+  const std::scoped_lock lock{mutex_};
+  limit_ = std::min(ceiling_, 2 * limit_);
+}
+
+void PinBudget::cap(std::size_t limit) {
+  const std::scoped_lock lock{mutex_};
+  ceiling_ = std::min(ceiling_, limit);
+  limit_ = std::min(limit_, limit);
+}
+
+std::size_t PinBudget::limit() const {
+  const std::scoped_lock lock{mutex_};
+  return limit_;
+}
+
+std::size_t PinBudget::used() const {
+  const std::scoped_lock lock{mutex_};
+  return used_up_to(PinUse::sending);
+}
+
+std::size_t PinBudget::step_bytes() const {
+  const std::scoped_lock lock{mutex_};
+  return step();
+}
+
+std::size_t PinBudget::steps_per_peer() const {
+  const std::scoped_lock lock{mutex_};
+  return std::clamp<std::size_t>(limit_ / 8 / step(), 2, 16);
+}
+
+std::size_t PinBudget::largest_grant() const {
+  const std::scoped_lock lock{mutex_};
+  return limit_ - std::min(limit_, reserve() + used_up_to(PinUse::messages));
+}
+
+void PinBudget::add_to(Counters& counters) const {
+  const std::scoped_lock lock{mutex_};
+  counters[Counter::registrations] += charges_;
+  counters[Counter::pinned_bytes] += used_up_to(PinUse::sending);
+  counters[Counter::pinned_limit_bytes] += limit_;
+}
+
+}  // namespace sluice::memory

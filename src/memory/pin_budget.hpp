@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+
+#include "base/counters.hpp"
+#include "base/immovable.hpp"
+
+namespace sluice::memory {
+
+enum class PinUse : std::uint8_t {
+  messages,  // Send and receive buffers. Held for long.
+  granting,  // Exposed to a peer, which may be slow to use it; and slabs, which can be.
+  sending,   // Sources of granted writes. Comes back without any peer's help.
+};
+
+// Shares out lockable memory. Messages leave a reserve for grants, and both leave one for sending,
+// so that two ends that are short of memory can always finish what they granted each other.
+// Thread-safe.
+class PinBudget : Immovable {
+ public:
+  static constexpr std::size_t kLeastLimit = 768 * std::size_t{1024};
+
+  explicit PinBudget(std::size_t limit) : ceiling_{limit}, limit_{limit} {}
+
+  [[nodiscard]] bool charge(PinUse use, std::size_t bytes);
+  void refund(PinUse use, std::size_t bytes);
+
+  // The kernel refused `bytes` more, so others share the limit: believe it for a while.
+  void note_refusal(std::size_t bytes);
+  void recover();
+  void cap(std::size_t limit);
+
+  [[nodiscard]] std::size_t limit() const;
+  [[nodiscard]] std::size_t used() const;
+  // How much of a large transfer to pin at a time, and how many such steps one peer may hold.
+  [[nodiscard]] std::size_t step_bytes() const;
+  [[nodiscard]] std::size_t steps_per_peer() const;
+  // The most that one grant could pin if it were alone.
+  [[nodiscard]] std::size_t largest_grant() const;
+
+  void add_to(Counters& counters) const;
+
+ private:
+  [[nodiscard]] std::size_t reserve() const;
+  [[nodiscard]] std::size_t step() const;
+  [[nodiscard]] std::size_t used_up_to(PinUse use) const;
+
+  mutable std::mutex mutex_;
+  std::size_t ceiling_;
+  std::size_t limit_;
+  std::array<std::size_t, 3> used_{};
+  std::uint64_t charges_ = 0;
+};
+
+}  // namespace sluice::memory

@@ -1,0 +1,111 @@
+#include "memory/pool.hpp"
+
+#include <bit>
+#include <numeric>
+#include <utility>
+
+namespace sluice::memory {
+namespace {
+
+constexpr std::size_t kSmallestBlock = 64;
+constexpr std::size_t kMostBlocksPerSlab = 1024;
+constexpr std::size_t kLargestBlock = std::size_t{1} << 46U;
+
+std::size_t offset_in(const Slab& slab, const std::byte* block) {
+  return static_cast<std::size_t>(block - slab.mapping.span().data());
+}
+
+std::size_t index_in(const Slab& slab, const std::byte* block) {
+  return offset_in(slab, block) >> static_cast<unsigned>(std::countr_zero(slab.block_bytes));
+}
+
+}  // namespace
+
+Slab::Slab(Mapping pages, std::size_t bytes_each)
+    : mapping{std::move(pages)},
+      block_bytes{bytes_each},
+      free_blocks(mapping.span().size() / block_bytes),
+      taken(free_blocks.size()) {
+  std::iota(free_blocks.rbegin(), free_blocks.rend(), 0);
+}
+
+// Memory that a caller never gave back stays valid, as it would had it come from malloc.
+Pool::~Pool() {
+  for_each_slab([](Slab& slab) {
+    if (!slab.unused()) slab.mapping.leak();
+  });
+}
+
+std::size_t Pool::block_bytes_for(std::size_t bytes) {
+  return std::bit_ceil(std::max(bytes, kSmallestBlock));
+}
+
+Pool::SlabList& Pool::open_slabs(std::size_t block_bytes) {
+  return open_.at(static_cast<std::size_t>(std::countr_zero(block_bytes)));
+}
+
+Span Pool::allocate(std::size_t bytes, std::size_t new_slab_bytes) {
+  if (bytes > kLargestBlock) return {};
+  const std::size_t block_bytes = block_bytes_for(bytes);
+  SlabList& open = open_slabs(block_bytes);
+  if (open.empty()) {
+    auto mapping =
+        Mapping::create(std::clamp(new_slab_bytes, block_bytes, kMostBlocksPerSlab * block_bytes));
+    if (!mapping) return {};
+    auto slab = std::make_unique<Slab>(std::move(*mapping), block_bytes);
+    open.push_back(*slab);
+    slabs_.emplace(address_of(slab->mapping.span()), std::move(slab));
+  }
+  Slab& slab = open.front();
+  const std::size_t index = slab.free_blocks.back();
+  slab.free_blocks.pop_back();
+  slab.taken[index] = true;
+  slab.touched = true;
+  if (slab.free_blocks.empty()) open.pop_front();
+  return slab.mapping.span().subspan(index * block_bytes, block_bytes);
+}
+
+bool Pool::release(const std::byte* block) {
+  Slab* slab = slab_of_allocated(block);
+  if (slab == nullptr) return false;
+  const std::size_t index = index_in(*slab, block);
+  slab->taken[index] = false;
+  if (slab->free_blocks.empty()) open_slabs(slab->block_bytes).push_front(*slab);
+  slab->free_blocks.push_back(static_cast<std::uint32_t>(index));
+  return true;
+}
+
+bool Pool::is_allocated(const std::byte* block) const {
+  return slab_of_allocated(block) != nullptr;
+}
+
+Slab* Pool::slab_of_allocated(const std::byte* block) const {
+  Slab* slab = find(BufferList{block, 1}.piece(0));
+  if (slab == nullptr || (offset_in(*slab, block) & (slab->block_bytes - 1)) != 0) return nullptr;
+  return slab->taken[index_in(*slab, block)] ? slab : nullptr;
+}
+
+Slab* Pool::find(Span span) const {
+  const auto below = slabs_.lower_bound(address_of(span));
+  if (below == slabs_.end()) return nullptr;
+  const std::size_t offset = address_of(span) - below->first;
+  const std::size_t slab_bytes = below->second->mapping.span().size();
+  return offset < slab_bytes && span.size() <= slab_bytes - offset ? below->second.get() : nullptr;
+}
+
+std::vector<std::unique_ptr<Slab>> Pool::trim() {
+  std::vector<std::unique_ptr<Slab>> stale;
+  for (auto entry = slabs_.begin(); entry != slabs_.end();) {
+    Slab& slab = *entry->second;
+    if (std::exchange(slab.touched, false) || !slab.unused()) {
+      ++entry;
+      continue;
+    }
+    slab.open_hook.unlink();
+    stale.push_back(std::move(entry->second));
+    entry = slabs_.erase(entry);
+  }
+  return stale;
+}
+
+}  // namespace sluice::memory

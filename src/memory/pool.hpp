@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/immovable.hpp"
+#include "base/list.hpp"
+#include "memory/mapping.hpp"
+
+namespace sluice::memory {
+
+class Registration;
+
+// Blocks of one size.
+struct Slab : Immovable {
+  Slab(Mapping pages, std::size_t bytes_each);
+
+  [[nodiscard]] bool unused() const { return free_blocks.size() == taken.size(); }
+
+  Mapping mapping;
+  std::size_t block_bytes;
+  std::vector<std::uint32_t> free_blocks;
+  std::vector<bool> taken;
+  std::vector<std::shared_ptr<Registration>> registrations;  // At most one for each device.
+  bool touched = true;                                       // Since the last trim.
+  ListHook open_hook;
+};
+
+// Blocks in powers of two, cut from slabs that are worth registering once. Not thread-safe.
+class Pool : Immovable {
+ public:
+  Pool() = default;
+  ~Pool();
+
+  // The block may be larger than asked for. Empty if the system has no memory.
+  Span allocate(std::size_t bytes, std::size_t new_slab_bytes);
+  // False, with no harm done, unless `block` is allocated.
+  bool release(const std::byte* block);
+  [[nodiscard]] bool is_allocated(const std::byte* block) const;
+
+  // The slab that holds all of `span`, if any does.
+  [[nodiscard]] Slab* find(Span span) const;
+
+  // Takes out the slabs that nobody has used since the last call.
+  std::vector<std::unique_ptr<Slab>> trim();
+
+  void for_each_slab(auto&& visit) {
+    for (auto& [address, slab] : slabs_) visit(*slab);
+  }
+
+  static std::size_t block_bytes_for(std::size_t bytes);
+
+ private:
+  using SlabList = List<Slab, &Slab::open_hook>;
+
+  SlabList& open_slabs(std::size_t block_bytes);
+  [[nodiscard]] Slab* slab_of_allocated(const std::byte* block) const;
+
+  std::map<std::uintptr_t, std::unique_ptr<Slab>, std::greater<>> slabs_;
+  std::array<SlabList, 64> open_;  // Slabs with a free block, by the logarithm of its size.
+};
+
+}  // namespace sluice::memory

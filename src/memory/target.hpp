@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "memory/exposure.hpp"
+
+namespace sluice::memory {
+
+struct TargetRules {
+  bool all_at_once;  // The peer takes one grant for the whole message.
+  bool may_use_window;
+  std::size_t copy_limit;
+};
+
+// Where a peer writes a stretch of a message: always one contiguous range, which is the caller's
+// own memory or else a bounce buffer. Made and finished outside the engine's lock.
+class Target {
+ public:
+  // Covers at least one and at most `wanted` bytes at the cursor, and moves it past them.
+  // Errc::no_memory means "later"; Errc::no_buffers, that it can never fit.
+  static Result<Target> expose(Heap& heap, const std::shared_ptr<Domain>& domain, Cursor& cursor,
+                               std::size_t wanted, TargetRules rules);
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] Exposure& exposure() { return *exposure_; }
+
+  // Shuts the peer out, and then brings what it wrote to the caller's memory.
+  void deliver(Heap& heap);
+
+ private:
+  Target(const Cursor& destination, std::size_t bytes) : destination_{destination}, bytes_{bytes} {}
+
+  Status open(Heap& heap, const std::shared_ptr<Domain>& domain, Span span, bool may_use_window);
+  Status open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain, TargetRules rules);
+  Status open_bounce(Heap& heap, const std::shared_ptr<Domain>& domain, bool may_use_window);
+
+  Cursor destination_;
+  std::size_t bytes_;
+  Block bounce_;
+  std::optional<Exposure> exposure_;
+};
+
+}  // namespace sluice::memory

@@ -1,0 +1,23 @@
+// The program around the method: BMI's core, and OrangeFS's log if there is one.
+#pragma once
+
+#include <string_view>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "method/abi.hpp"
+
+namespace sluice::method {
+
+// Makes an accepted peer known to the core; 0 if it has no memory. Only from test slots, like
+// forget_address(): the core does not lock against other threads here.
+BMI_addr_t register_address(bmi_method_addr& address);
+void forget_address(BMI_addr_t handle);
+
+[[nodiscard]] bool inside_orangefs();
+void write_to_host_log(LogLevel level, std::string_view line);
+
+// Negated, and always of the class that OrangeFS retries.
+bmi_error_code_t to_bmi(Errc code);
+
+}  // namespace sluice::method

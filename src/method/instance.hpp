@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "connect/control_thread.hpp"
+#include "progress/shared_engine.hpp"
+
+namespace sluice::method {
+
+struct Scheme {
+  const char* name;
+  connect::Switchboard::MakeTransport* make_transport;
+};
+
+struct Listening {
+  HostPort where;
+  bool only_named_host;
+};
+
+// A method from initialize to finalize: an engine and its control thread.
+class Instance : Immovable {
+ public:
+  static Result<std::unique_ptr<Instance>> start(const Scheme& scheme, Options options,
+                                                 std::optional<Listening> listening);
+  Instance(const Scheme& scheme, Options options, std::optional<Listening> listening);
+  // Gives the last sends a moment to arrive, and says goodbye.
+  ~Instance();
+
+  // The engine's lock, for std::scoped_lock. In a forked child the first use starts afresh.
+  void lock() {
+    shared_.lock();
+    if (!control_) [[unlikely]]
+      revive();
+  }
+  void unlock() noexcept { shared_.unlock(); }
+
+  [[nodiscard]] progress::SharedEngine& shared() { return shared_; }
+  [[nodiscard]] protocol::Engine& engine() { return shared_.engine(); }
+  [[nodiscard]] Log& log() { return engine().basics().log; }
+  [[nodiscard]] const std::string& port_name() const { return port_name_; }
+
+  // A small send is reported before it has arrived, so an exit without finalize waits for those.
+  void before_exit();
+  void before_fork();
+  void after_fork_in_parent();
+  void after_fork_in_child();
+
+ private:
+  Status start_control(bool must_listen);
+  void revive() noexcept;
+  void linger(Duration most, auto&& done);
+
+  const Scheme& scheme_;
+  std::optional<Listening> listening_;
+  std::string port_name_;
+  SteadyClock clock_;
+  progress::SharedEngine shared_;
+  std::unique_ptr<connect::ControlThread> control_;
+};
+
+}  // namespace sluice::method

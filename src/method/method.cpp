@@ -1,0 +1,150 @@
+#include "method/method.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#include "method/host.hpp"
+#include "method/process.hpp"
+#include "sluice.h"
+
+namespace sluice::method {
+namespace {
+
+std::string_view or_empty(const char* maybe) { return maybe == nullptr ? "" : maybe; }
+
+}  // namespace
+
+int Method::initialize(bmi_method_addr* listen_address, int method_id, int flags,
+                       const char* options) {
+  // The core never drops the listen address; it is the method's to free.
+  const std::unique_ptr<Address> listen{
+      listen_address == nullptr ? nullptr : &Address::from(*listen_address)};
+  if (instance_ != nullptr) return refuse("initialize: the method is running already");
+  method_id_ = method_id;
+  if (const Status started = start(listen.get(), flags, options); !started) {
+    write_to_host_log(LogLevel::error,
+                      text("cannot start {}://: {}", scheme_.name, started.error().message));
+    return to_bmi(started.error().code);
+  }
+  watch_fork_and_exit();
+  return 0;
+}
+
+Status Method::start(Address* listen_address, int flags, const char* options) {
+  std::optional<Listening> listening;
+  if ((flags & BMI_INIT_SERVER) != 0) {
+    if (listen_address == nullptr || !listen_address->destination()) {
+      return failure(Errc::invalid_argument, "a server needs an address to listen on");
+    }
+    listening = {*listen_address->destination(), (flags & BMI_TCP_BIND_SPECIFIC) != 0};
+  }
+  auto parsed = parse_options(or_empty(options), or_empty(secure_getenv("SLUICE_OPTIONS")));
+  if (!parsed) return forward_failure(parsed);
+
+  const std::scoped_lock lock{lifecycle_mutex()};
+  auto started = Instance::start(scheme_, std::move(parsed->options), std::move(listening));
+  if (!started) return forward_failure(started);
+  instance_ = started->release();
+  wakes_for_unexpected_ = true;
+
+  Log& log = instance_->log();
+  for (const std::string& warning : parsed->warnings) log.write(LogLevel::warning, "{}", warning);
+  // A substitution that fails is silent, so inside OrangeFS one that works says so.
+  if (log.shows(inside_orangefs() ? LogLevel::warning : LogLevel::info)) {
+    write_to_host_log(LogLevel::info, text("Sluice {} has taken over bmi_{} ({})", sluice_version(),
+                                           scheme_.name, instance_->port_name()));
+  }
+  return {};
+}
+
+int Method::finalize() {
+  const std::scoped_lock lock{lifecycle_mutex()};
+  open_contexts_ = 0;
+  std::default_delete<Instance>{}(std::exchange(instance_, nullptr));
+  return 0;
+}
+
+int Method::refuse(const char* flaw, Errc code) const {
+  if (instance_ == nullptr) return to_bmi(Errc::network_down);
+  const std::scoped_lock lock{instance_->shared()};  // A fork must not find the log's lock held.
+  instance_->log().write(LogLevel::warning, "{}", flaw);
+  return to_bmi(code);
+}
+
+int Method::set_info(int option, void* parameter) {
+  switch (option) {
+    case BMI_DROP_ADDR:
+      if (parameter == nullptr) return to_bmi(Errc::invalid_argument);
+      drop(*static_cast<bmi_method_addr*>(parameter));
+      break;
+    case BMI_FORCEFUL_CANCEL_MODE:
+      if (instance_ != nullptr) {
+        const std::scoped_lock lock{instance_->shared()};
+        instance_->engine().cancel_forcefully();
+      }
+      break;
+    case BMI_TCP_CHECK_UNEXPECTED:
+      if (parameter == nullptr) return to_bmi(Errc::invalid_argument);
+      wakes_for_unexpected_ = *static_cast<const int*>(parameter) != 0;
+      break;
+    default:
+      break;
+  }
+  return 0;
+}
+
+int Method::get_info(int option, void* parameter) {
+  if (parameter == nullptr) return to_bmi(Errc::invalid_argument);
+  switch (option) {
+    case BMI_CHECK_MAXSIZE:
+      *static_cast<int*>(parameter) = wire::kLargestTransfer;
+      return 0;
+    case BMI_GET_UNEXP_SIZE:
+      *static_cast<int*>(parameter) = wire::kEagerBytes;
+      return 0;
+    case BMI_DROP_ADDR_QUERY: {
+      auto& query = *static_cast<method_drop_addr_query*>(parameter);
+      query.response = query.addr != nullptr && may_drop(Address::from(*query.addr)) ? 1 : 0;
+      return 0;
+    }
+    default:
+      return -BMI_ENOSYS;
+  }
+}
+
+void* Method::memalloc(bmi_size_t size) {
+  if (instance_ == nullptr || size < 0) return nullptr;
+  return instance_->engine().heap().allocate(static_cast<std::size_t>(size)).release();
+}
+
+int Method::memfree(void* buffer) {
+  if (instance_ != nullptr && instance_->engine().heap().release(static_cast<std::byte*>(buffer))) {
+    return 0;
+  }
+  return refuse("memfree: the buffer is not from BMI_memalloc, or was freed before");
+}
+
+int Method::unexpected_free(void* buffer) {
+  if (instance_ != nullptr) {
+    const std::scoped_lock lock{*instance_};
+    if (instance_->engine().mailroom().give_back(static_cast<std::byte*>(buffer))) return 0;
+  }
+  return refuse("unexpected_free: the buffer is not an unexpected message, or was freed before");
+}
+
+int Method::open_context(bmi_context_id context) {
+  if (instance_ == nullptr || static_cast<std::uint64_t>(context) >= protocol::kContexts) {
+    return refuse("open_context: contexts are numbered from 0 to 15");
+  }
+  open_contexts_ |= 1U << context;
+  return 0;
+}
+
+void Method::close_context(bmi_context_id context) {
+  if (!is_open(context)) return;
+  open_contexts_ &= ~(1U << context);
+  const std::scoped_lock lock{instance_->shared()};
+  instance_->engine().close_context(static_cast<protocol::ContextId>(context));
+}
+
+}  // namespace sluice::method

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "method/abi.hpp"
+#include "method/address.hpp"
+#include "method/instance.hpp"
+
+namespace sluice::method {
+
+// The arguments of any post.
+struct Post {
+  bmi_op_id_t* id;
+  bmi_method_addr* address;
+  protocol::Kind kind;
+  bmi_msg_tag_t tag;
+  void* user_pointer;
+  bmi_context_id context;
+};
+
+// Where a test call puts its reports.
+struct Reports {
+  int* count;
+  bmi_error_code_t* error_codes;
+  bmi_size_t* actual_sizes;
+  void** user_pointers;  // May be null.
+};
+
+// The slots of one method table, in C++. They check a caller's arguments, return BMI codes and may
+// throw; tables.cpp keeps that from reaching C. It is never destroyed, as its control thread may
+// outlive main().
+class Method : Immovable {
+ public:
+  explicit constexpr Method(Scheme scheme) : scheme_{scheme} {}
+
+  // method.cpp: life, settings, memory and contexts.
+  int initialize(bmi_method_addr* listen_address, int method_id, int flags, const char* options);
+  int finalize();
+  int set_info(int option, void* parameter);
+  int get_info(int option, void* parameter);
+  void* memalloc(bmi_size_t size);
+  int memfree(void* buffer);
+  int unexpected_free(void* buffer);
+  int open_context(bmi_context_id context);
+  void close_context(bmi_context_id context);
+
+  // method_addresses.cpp
+  bmi_method_addr* look_up(const char* written);
+  const char* name_of(bmi_method_addr* address);
+  int is_in_range(bmi_method_addr* address, const char* pattern, int prefix_bits);
+
+  // method_posts.cpp
+  int post(const Post& post, const void* buffer, bmi_size_t size);
+  int post(const Post& post, const void* const* buffers, const bmi_size_t* sizes, int count,
+           bmi_size_t total_size);
+  int cancel(bmi_op_id_t id, bmi_context_id context);
+
+  // method_tests.cpp
+  int test_some(std::span<const bmi_op_id_t> ids, int* indices, const Reports& reports, int idle_ms,
+                bmi_context_id context);
+  int test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int idle_ms,
+                   bmi_context_id context);
+  int test_unexpected(std::span<bmi_method_unexpected_info> infos, int* count, int idle_ms);
+
+  // Null unless it is running. Hold lifecycle_mutex() to keep it so outside a slot.
+  [[nodiscard]] Instance* instance() const { return instance_; }
+
+  // Logs what was wrong with a call, and returns the code for it.
+  [[gnu::cold]] int refuse(const char* flaw, Errc code = Errc::invalid_argument) const;
+
+ private:
+  [[nodiscard]] bool is_open(bmi_context_id context) const {
+    return static_cast<std::uint64_t>(context) < protocol::kContexts &&
+           (open_contexts_.load(std::memory_order_relaxed) >> context & 1U) != 0;
+  }
+  Status start(Address* listen_address, int flags, const char* options);
+  int submit(const Post& post, const memory::BufferList& buffers);
+  protocol::Peer* peer_of(Address& address);
+  bool may_drop(Address& address);
+  void drop(bmi_method_addr& address);
+  bool introduce(protocol::Peer& peer) const;
+  void forget_departed();
+
+  Scheme scheme_;
+  Instance* instance_ = nullptr;  // Owned.
+  int method_id_ = -1;
+  std::atomic<std::uint32_t> open_contexts_ = 0;  // None while it is not running.
+  std::atomic<bool> wakes_for_unexpected_ = true;
+  bool request_announced_ = false;  // Guarded by the engine's lock.
+};
+
+}  // namespace sluice::method

@@ -1,0 +1,77 @@
+#include "method/host.hpp"
+#include "method/method.hpp"
+
+namespace sluice::method {
+namespace {
+
+constexpr int kQueued = 0;
+constexpr int kAlreadyDone = 1;
+
+bool is_piece(const void* buffer, bmi_size_t size) {
+  return size == 0 || (size > 0 && buffer != nullptr);
+}
+
+}  // namespace
+
+int Method::post(const Post& post, const void* buffer, bmi_size_t size) {
+  if (!is_piece(buffer, size)) return refuse("post: the size is negative, or the buffer is NULL");
+  return submit(post, {buffer, static_cast<std::size_t>(size)});
+}
+
+int Method::post(const Post& post, const void* const* buffers, const bmi_size_t* sizes, int count,
+                 bmi_size_t total_size) {
+  if (buffers == nullptr || sizes == nullptr || count < 1) {
+    return refuse("post: a list needs both arrays and at least one piece");
+  }
+  bmi_size_t sum = 0;
+  for (int i = 0; i < count; ++i) {
+    if (!is_piece(buffers[i], sizes[i]) || __builtin_add_overflow(sum, sizes[i], &sum)) {
+      return refuse("post: a piece of the list has an impossible size, or a NULL buffer");
+    }
+  }
+  if (sum != total_size) return refuse("post: the list's sizes do not add up to its total");
+  const auto bytes = static_cast<std::size_t>(sum);
+  return submit(post, count == 1 ? memory::BufferList{buffers[0], bytes}
+                                 : memory::BufferList{buffers, sizes, bytes});
+}
+
+int Method::submit(const Post& post, const memory::BufferList& buffers) {
+  using protocol::Kind;
+  if (post.id == nullptr || post.address == nullptr)
+    return refuse("post: the id or address is NULL");
+  if (!is_open(post.context)) return refuse("post: the context is not open");
+  if (post.kind == Kind::send_unexpected && buffers.bytes() > wire::kEagerBytes) {
+    return refuse("post: an unexpected message holds at most 16368 bytes", Errc::message_too_large);
+  }
+  if (post.kind == Kind::send && buffers.bytes() > wire::kLargestTransfer) {
+    return refuse("post: a message holds at most 2147483647 bytes", Errc::message_too_large);
+  }
+  const protocol::Posting posting{buffers, post.user_pointer, post.tag, post.kind,
+                                  static_cast<protocol::ContextId>(post.context)};
+  Address& address = Address::from(*post.address);
+
+  std::unique_lock lock{*instance_};
+  protocol::Peer* const peer = address.peer != nullptr ? address.peer : peer_of(address);
+  if (peer == nullptr) return to_bmi(Errc::reset);  // It was accepted before a finalize.
+  if (instance_->engine().operations().full()) {
+    lock.unlock();
+    return refuse("post: 4194304 operations are open already", Errc::no_buffers);
+  }
+  // The id is stored under the lock: another thread may report the operation right after.
+  const protocol::Operation* const operation =
+      post.kind == Kind::receive ? &peer->receive(posting) : peer->send(posting);
+  *post.id = operation == nullptr ? 0 : operation->id;
+  return operation == nullptr ? kAlreadyDone : kQueued;
+}
+
+// OrangeFS asserts that this succeeds, so an id that is not open is no error.
+int Method::cancel(bmi_op_id_t id, bmi_context_id context) {
+  if (!is_open(context)) return refuse("cancel: the context is not open");
+  const std::scoped_lock lock{*instance_};
+  if (protocol::Operation* operation = instance_->engine().operations().find(id)) {
+    instance_->engine().cancel(*operation);
+  }
+  return 0;
+}
+
+}  // namespace sluice::method

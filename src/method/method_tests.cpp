@@ -1,0 +1,124 @@
+// The test slots. None returns a positive value: that would have the core spin for 10,000 calls,
+// and skip the other methods meanwhile.
+#include <algorithm>
+
+#include "method/host.hpp"
+#include "method/method.hpp"
+
+namespace sluice::method {
+namespace {
+
+using protocol::Operation;
+
+Duration patience(int idle_ms) { return std::chrono::milliseconds{idle_ms}; }
+
+bool usable(const Reports& reports, int idle_ms) {
+  if (reports.count == nullptr) return false;
+  *reports.count = 0;
+  return reports.error_codes != nullptr && reports.actual_sizes != nullptr && idle_ms >= 0;
+}
+
+void report(protocol::Operations& operations, Operation& operation, const Reports& reports) {
+  const int place = (*reports.count)++;
+  reports.error_codes[place] = operation.outcome == Errc::none ? 0 : to_bmi(operation.outcome);
+  reports.actual_sizes[place] = static_cast<bmi_size_t>(operation.actual_bytes);
+  if (reports.user_pointers != nullptr)
+    reports.user_pointers[place] = operation.posting.user_pointer;
+  operations.close(operation);
+}
+
+}  // namespace
+
+int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Reports& reports,
+                      int idle_ms, bmi_context_id context) {
+  if (!usable(reports, idle_ms) || indices == nullptr || !is_open(context)) {
+    return refuse("test: an output is NULL, the idle time is negative or the context is not open");
+  }
+  std::unique_lock lock{*instance_};
+  protocol::Operations& operations = instance_->engine().operations();
+  bool any_finished = false;
+  for (const bmi_op_id_t id : ids) {
+    if (id == 0) continue;
+    const Operation* const operation = operations.find(id);
+    if (operation == nullptr || operation->posting.context != context) {
+      lock.unlock();
+      return refuse("test: the id is not that of an open operation in this context");
+    }
+    any_finished = any_finished || operation->finished;
+  }
+  const auto finished = [&](bmi_op_id_t id) {
+    Operation* const operation = operations.find(id);
+    return operation != nullptr && operation->finished ? operation : nullptr;
+  };
+  std::uint64_t finishes = operations.finishes();
+  instance_->shared().wait(patience(idle_ms), [&] {
+    if (std::exchange(finishes, operations.finishes()) != operations.finishes()) {
+      any_finished = std::ranges::any_of(ids, finished);
+    }
+    return any_finished;
+  });
+  for (std::size_t index = 0; any_finished && index < ids.size(); ++index) {
+    Operation* const operation = finished(ids[index]);
+    if (operation == nullptr) continue;
+    indices[*reports.count] = static_cast<int>(index);
+    report(operations, *operation, reports);
+  }
+  return 0;
+}
+
+int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int idle_ms,
+                         bmi_context_id context) {
+  if (!usable(reports, idle_ms) || !is_open(context)) {
+    return refuse(
+        "testcontext: an output is NULL, the idle time is negative or the context is not open");
+  }
+  const auto context_id = static_cast<protocol::ContextId>(context);
+  const std::scoped_lock lock{*instance_};
+  protocol::Operations& operations = instance_->engine().operations();
+  protocol::Mailroom& mailroom = instance_->engine().mailroom();
+
+  // A server sleeps only here, so a request must end the sleep. One that it has left waiting,
+  // because all its slots are busy, only shortens the sleep, or the server would spin.
+  const auto request_waits = [&] {
+    return mailroom.next_unexpected_sender() != nullptr &&
+           wakes_for_unexpected_.load(std::memory_order_relaxed);
+  };
+  if (idle_ms > 0 && request_waits()) idle_ms = request_announced_ ? 1 : 0;
+  const bool stale_request = idle_ms == 0 || request_waits();
+  instance_->shared().wait(patience(idle_ms), [&] {
+    return operations.next_finished(context_id) != nullptr || (!stale_request && request_waits());
+  });
+  request_announced_ = mailroom.next_unexpected_sender() != nullptr;
+
+  for (bmi_op_id_t& id : ids) {
+    Operation* const operation = operations.next_finished(context_id);
+    if (operation == nullptr) break;
+    id = operation->id;
+    report(operations, *operation, reports);
+  }
+  return 0;
+}
+
+int Method::test_unexpected(std::span<bmi_method_unexpected_info> infos, int* count, int idle_ms) {
+  if (count != nullptr) *count = 0;
+  if (count == nullptr || idle_ms < 0 || instance_ == nullptr) {
+    return refuse("testunexpected: an output is NULL, or the idle time is negative");
+  }
+  const std::scoped_lock lock{*instance_};
+  protocol::Mailroom& mailroom = instance_->engine().mailroom();
+  instance_->shared().wait(patience(idle_ms),
+                           [&] { return mailroom.next_unexpected_sender() != nullptr; });
+  request_announced_ = false;
+  for (bmi_method_unexpected_info& info : infos) {
+    protocol::Peer* const peer = mailroom.next_unexpected_sender();
+    if (peer == nullptr || (peer->address() == nullptr && !introduce(*peer))) break;
+    const protocol::UnexpectedMessage message = mailroom.take_unexpected();
+    info = {0, &Address::from(peer->address()).shared(), message.payload.data(),
+            static_cast<bmi_size_t>(message.payload.size()), message.tag};
+    ++*count;
+  }
+  forget_departed();
+  return 0;
+}
+
+}  // namespace sluice::method

@@ -1,0 +1,59 @@
+#include "method/process.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "connect/transports.hpp"
+#include "verbs/inheritance.hpp"
+
+namespace sluice::method {
+
+// Constant-initialised: OrangeFS's interposing libraries use BMI before main().
+constinit Method ib_method{{"ib", connect::make_tcp_transport}};
+constinit Method rdma_method{{"rdma", connect::make_cm_transport}};
+
+std::mutex& lifecycle_mutex() {
+  static constinit std::mutex mutex;
+  return mutex;
+}
+
+namespace {
+
+void before_fork() noexcept {
+  lifecycle_mutex().lock();
+  for_each_instance([](Instance& instance) { instance.before_fork(); });
+}
+
+void after_fork_in_parent() noexcept {
+  for_each_instance([](Instance& instance) { instance.after_fork_in_parent(); });
+  lifecycle_mutex().unlock();
+}
+
+void after_fork_in_child() noexcept {
+  bool any = false;
+  for_each_instance([&](Instance& instance) {
+    instance.after_fork_in_child();
+    any = true;
+  });
+  if (any) verbs::drop_inherited_queue_mappings();
+  lifecycle_mutex().unlock();
+}
+
+void before_exit() noexcept {
+  if (const std::unique_lock lock{lifecycle_mutex(), std::try_to_lock}) {
+    for_each_instance([](Instance& instance) { instance.before_exit(); });
+  }
+}
+
+}  // namespace
+
+void watch_fork_and_exit() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    static_cast<void>(std::atexit(before_exit));
+  });
+}
+
+}  // namespace sluice::method

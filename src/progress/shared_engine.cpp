@@ -1,0 +1,135 @@
+#include "progress/shared_engine.hpp"
+
+#include <poll.h>
+
+#include <array>
+#include <memory>
+#include <thread>
+#include <utility>
+
+namespace sluice::progress {
+
+using adapter::Adapter;
+
+Status SharedEngine::open_descriptors() {
+  auto bell = Bell::create();
+  if (!bell) return forward_failure(bell);
+  bell_ = std::move(*bell);
+  return engine_.adapters().open_descriptors();
+}
+
+void SharedEngine::settle() noexcept try {
+  engine_.settle();
+  if (engine_.chores().ready()) run_chores();
+  if (sleeper_ || followers_ > 0) {
+    const std::uint64_t news = engine_.news();
+    if (std::exchange(news_told_, news) != news) rouse();
+  }
+} catch (const std::bad_alloc&) {
+  engine_.basics().log.write(LogLevel::error, "out of memory while moving data");
+}
+
+// Others can add chores while this thread works without the lock, so it does only so many.
+void SharedEngine::run_chores() {
+  constexpr int kMostInOneVisit = 64;
+  for (int done = 0; done < kMostInOneVisit; ++done) {
+    protocol::Chore* chore = engine_.chores().begin();
+    engine_.settle();
+    if (chore == nullptr) return;
+    mutex_.unlock();
+    chore->work();
+    mutex_.lock();
+    engine_.chores().end();
+  }
+  engine_.settle();
+  if (engine_.chores().ready()) engine_.basics().timers.start(leftover_chores_, {});
+}
+
+void SharedEngine::rouse() {
+  if (sleeper_ && !std::exchange(rung_, true) && bell_) bell_->ring();
+  if (followers_ > 0) behind_sleeper_.notify_all();
+}
+
+// Returns false once the deadline has passed.
+bool SharedEngine::pause(Instant deadline) {
+  const Instant present = now();
+  if (present >= deadline) return false;
+  const std::uint64_t activity = engine_.activity();
+  if (std::exchange(activity_seen_, activity) != activity) last_active_ = present;
+
+  if (present - last_active_ < engine_.basics().options.spin) {
+    if (mutex_.contended()) {
+      mutex_.unlock();
+      mutex_.lock();
+    }
+    return true;
+  }
+  news_told_ = engine_.news();
+  if (!sleeper_) {
+    sleep_on_adapters(deadline - present);
+    return true;
+  }
+  ++followers_;
+  std::unique_lock held{mutex_.plain(), std::adopt_lock};
+  behind_sleeper_.wait_for(held, deadline - present);
+  held.release();
+  --followers_;
+  return true;
+}
+
+void SharedEngine::sleep_on_adapters(Duration most) {
+  // Arming tells only of completions that come afterwards.
+  engine_.adapters().for_each(&Adapter::arm);
+  if (engine_.poll()) {
+    settle();
+    return;
+  }
+  std::array watched{pollfd{engine_.adapters().completion_descriptor(), POLLIN, 0},
+                     pollfd{bell_ ? bell_->descriptor() : -1, POLLIN, 0}};
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(most);
+  const timespec timeout{seconds.count(), std::chrono::nanoseconds{most - seconds}.count()};
+
+  sleeper_ = true;
+  mutex_.unlock();
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);  // A signal only ends it early.
+  mutex_.lock();
+  sleeper_ = false;
+
+  if (std::exchange(rung_, false) && bell_) bell_->silence();
+  if (watched[0].revents != 0) engine_.adapters().for_each(&Adapter::take_completion_events);
+}
+
+bool SharedEngine::attended() { return std::exchange(polls_seen_, polls_) != polls_ || sleeper_; }
+
+void SharedEngine::stand_in() {
+  engine_.adapters().for_each(&Adapter::take_completion_events);
+  engine_.adapters().for_each(&Adapter::arm);
+  engine_.adapters().for_each(&Adapter::poll_all);
+}
+
+void SharedEngine::before_fork() {
+  mutex_.lock();
+  while (engine_.chores().running()) {
+    mutex_.unlock();
+    std::this_thread::yield();
+    mutex_.lock();
+  }
+  engine_.heap().mutex().lock();
+}
+
+void SharedEngine::after_fork_in_parent() {
+  engine_.heap().mutex().unlock();
+  mutex_.unlock();
+}
+
+void SharedEngine::after_fork_in_child() {
+  engine_.adapters().abandon();
+  bell_.reset();
+  sleeper_ = rung_ = false;
+  followers_ = 0;
+  std::construct_at(&behind_sleeper_);  // The old one may count waiters that are not here.
+  mutex_.forget_contenders();
+  after_fork_in_parent();
+}
+
+}  // namespace sluice::progress

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <optional>
+
+#include "base/descriptor.hpp"
+#include "progress/fair_mutex.hpp"
+#include "protocol/engine.hpp"
+
+namespace sluice::progress {
+
+// An engine that threads share. Data moves on whichever thread is inside; there is no hand-off.
+// Of the threads that wait, one sleeps on the adapters and a bell, and the others behind it.
+class SharedEngine : Immovable {
+ public:
+  SharedEngine(const Clock& clock, Options options, Log::Sink sink)
+      : engine_{clock, std::move(options), std::move(sink)} {}
+
+  // Before anything else, and again in a forked child.
+  Status open_descriptors();
+
+  // The lock, for std::scoped_lock. Unlocking first does whatever the visit has left to do.
+  void lock() { mutex_.lock(); }
+  bool try_lock() { return mutex_.try_lock(); }
+  void unlock() noexcept {
+    settle();
+    mutex_.unlock();
+  }
+
+  // The rest needs the lock, but for what the engine says is thread-safe.
+  [[nodiscard]] protocol::Engine& engine() { return engine_; }
+
+  // Makes progress until `ready()` holds or `patience` has passed with nothing to do. It spins
+  // while traffic is recent and then sleeps, without the lock.
+  void wait(Duration patience, auto&& ready) {
+    if (ready()) return;
+    progress();
+    if (patience == Duration{} || ready()) return;
+    const Instant deadline = now() + patience;
+    while (pause(deadline)) {
+      progress();
+      if (ready()) break;
+    }
+    if (followers_ > 0) behind_sleeper_.notify_all();  // One of them must take over.
+  }
+
+  // For the control thread. Whether an application thread has been looking after the adapters
+  // since the last call.
+  bool attended();
+  // Does the same in its place, and leaves the completion queues armed.
+  void stand_in();
+
+  void before_fork();
+  void after_fork_in_parent();
+  void after_fork_in_child();
+
+ private:
+  [[nodiscard]] Instant now() { return engine_.basics().timers.now(); }
+  void progress() {
+    ++polls_;
+    if (engine_.poll() || engine_.chores().ready()) settle();
+  }
+  void settle() noexcept;
+  void run_chores();
+  void rouse();
+  bool pause(Instant deadline);
+  void sleep_on_adapters(Duration most);
+
+  FairMutex mutex_;
+  protocol::Engine engine_;
+  std::optional<Bell> bell_;
+  std::condition_variable behind_sleeper_;
+  bool sleeper_ = false;
+  bool rung_ = false;
+  unsigned followers_ = 0;
+  std::uint64_t news_told_ = 0;
+  std::uint64_t polls_ = 0;
+  std::uint64_t polls_seen_ = 0;
+  std::uint64_t activity_seen_ = 0;
+  Instant last_active_;
+  Timer leftover_chores_{[] {}};  // Brings the control thread, which then does them.
+};
+
+}  // namespace sluice::progress

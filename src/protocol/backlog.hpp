@@ -1,0 +1,52 @@
+// Budgets for messages that nobody has asked for yet.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+
+#include "base/immovable.hpp"
+#include "base/list.hpp"
+#include "wire/message.hpp"
+
+namespace sluice::protocol {
+
+class Backlog;
+
+struct BacklogAccount {
+  Backlog* backlog = nullptr;
+  std::size_t bytes = 0;
+  ListHook held_hook;
+};
+
+// What all peers together have piled up of one kind.
+struct BacklogBudget {
+  std::size_t limit_bytes;
+  std::size_t bytes = 0;
+  List<BacklogAccount, &BacklogAccount::held_hook> held{};
+};
+
+using BacklogBudgets = std::array<BacklogBudget, wire::kBacklogKinds>;
+
+// One peer's part. Past a budget, a peer that is over its floor is held until there is room again.
+class Backlog : Immovable {
+ public:
+  static constexpr std::size_t kFloorBytes = 64 * kKiB;
+
+  Backlog(BacklogBudgets& budgets, std::function<void()> on_holds_changed);
+
+  [[nodiscard]] wire::Holds holds() const { return holds_; }
+
+  void charge(wire::Backlog kind, std::size_t bytes);
+  void refund(wire::Backlog kind, std::size_t bytes);
+
+ private:
+  void set_held(wire::Backlog kind, bool held);
+
+  BacklogBudgets& budgets_;
+  std::array<BacklogAccount, wire::kBacklogKinds> accounts_;
+  wire::Holds holds_;
+  std::function<void()> on_holds_changed_;
+};
+
+}  // namespace sluice::protocol

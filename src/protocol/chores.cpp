@@ -1,0 +1,53 @@
+#include "protocol/chores.hpp"
+
+#include <utility>
+
+namespace sluice::protocol {
+
+Chores::Chores(Basics& basics)
+    : basics_{basics}, retry_timer_{[this] {
+        if (waiting_to_grant_.empty() && waiting_to_send_.empty()) {
+          starved_since_.reset();
+          return;
+        }
+        basics_.timers.start(retry_timer_, kRetryPause);
+        retry_waiters();
+      }} {}
+
+Chore* Chores::begin() {
+  while (ready()) {
+    Chore& chore = take_front(ready_);
+    if (chore.plan()) return running_ = &chore;
+    chore.finish();
+  }
+  return nullptr;
+}
+
+void Chores::end() { std::exchange(running_, nullptr)->finish(); }
+
+bool Chores::wait_for_memory(Chore& chore, memory::PinUse use) {
+  const Instant now = basics_.timers.now();
+  if (!starved_since_) starved_since_ = now;
+  if (now - *starved_since_ >= basics_.options.peer_timeout) return false;
+  if (chore.chore_hook.is_linked()) return true;  // It has more to do, and tries again after that.
+
+  ++basics_.counters[Counter::memory_waits];
+  (use == memory::PinUse::sending ? waiting_to_send_ : waiting_to_grant_).push_back(chore);
+  // Memory also comes free where no chore sees it, as when another library lets go.
+  if (!retry_timer_.running()) basics_.timers.start(retry_timer_, kRetryPause);
+  return true;
+}
+
+void Chores::on_memory_moved() {
+  starved_since_.reset();
+  retry_waiters();
+}
+
+// Only the first of each: if it gets its memory, that wakes the next.
+void Chores::retry_waiters() {
+  for (Queue* waiting : {&waiting_to_send_, &waiting_to_grant_}) {
+    if (!waiting->empty()) schedule(waiting->front());
+  }
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+
+#include "base/basics.hpp"
+#include "base/list.hpp"
+#include "memory/pin_budget.hpp"
+
+namespace sluice::protocol {
+
+// Slow work, such as registering and copying, that must not be done under the engine's lock.
+class Chore : Immovable {
+ public:
+  // Under the lock: sets out the work, and returns whether there is any.
+  virtual bool plan() = 0;
+  // Without the lock: touches only what plan() set out.
+  virtual void work() noexcept = 0;
+  // Under the lock, whether or not there was work. It may destroy the chore.
+  virtual void finish() = 0;
+
+  ListHook chore_hook;
+
+ protected:
+  ~Chore() = default;
+};
+
+// Chores run one at a time and in order, on whichever thread is about to leave the engine.
+class Chores : Immovable {
+ public:
+  explicit Chores(Basics& basics);
+
+  void schedule(Chore& chore) {
+    chore.chore_hook.unlink();
+    ready_.push_back(chore);
+  }
+
+  [[nodiscard]] bool ready() const { return !ready_.empty() && running_ == nullptr; }
+  [[nodiscard]] bool running() const { return running_ != nullptr; }
+  // The next chore with work to do, or null. Call its work(), and then end().
+  Chore* begin();
+  void end();
+
+  // Sets a chore aside until memory may be free. False once the wait has become hopeless: for a
+  // whole peer timeout nobody could pin anything.
+  bool wait_for_memory(Chore& chore, memory::PinUse use);
+  void on_memory_moved();
+
+ private:
+  using Queue = List<Chore, &Chore::chore_hook>;
+
+  static constexpr Duration kRetryPause = std::chrono::milliseconds{10};
+
+  void retry_waiters();
+
+  Basics& basics_;
+  Queue ready_;
+  Chore* running_ = nullptr;
+  // Apart, so that a grant that does not fit never holds up a send that does.
+  Queue waiting_to_grant_;
+  Queue waiting_to_send_;
+  std::optional<Instant> starved_since_;
+  Timer retry_timer_;
+};
+
+}  // namespace sluice::protocol

@@ -1,0 +1,35 @@
+// Where the engine gets its links from. It knows nothing of how they are made.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/ip_address.hpp"
+#include "link/link.hpp"
+
+namespace sluice::protocol {
+
+// One attempt to connect, and the link that comes of it. Never reused.
+enum class SessionId : std::uint64_t {};
+
+// A link whose queue pair is connected to a ready peer.
+struct Connection {
+  std::unique_ptr<link::Link> link;
+  wire::Dialect dialect;
+  std::uint32_t largest_write_bytes = 0;
+  IpEndpoint remote;
+};
+
+// Called under the engine's lock: these take note, and call the engine back later.
+class Connector {
+ public:
+  // Answered by Engine::on_dialed() or Engine::on_lost().
+  virtual void dial(SessionId session, const HostPort& destination) = 0;
+  // The session is over, whether or not it had a link.
+  virtual void hang_up(SessionId session) = 0;
+
+ protected:
+  ~Connector() = default;
+};
+
+}  // namespace sluice::protocol

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+
+#include "adapter/adapter_set.hpp"
+#include "protocol/peer_table.hpp"
+
+namespace sluice::protocol {
+
+// One BMI method's whole state. It has no thread, lock, socket or clock of its own: whoever drives
+// it calls poll() and run_timers(), and after anything at all settle() and the chores.
+class Engine : Immovable {
+ public:
+  Engine(const Clock& clock, Options options, Log::Sink sink);
+
+  [[nodiscard]] Basics& basics() { return basics_; }
+  [[nodiscard]] memory::Heap& heap() { return heap_; }
+  [[nodiscard]] adapter::AdapterSet& adapters() { return adapters_; }
+  [[nodiscard]] PeerTable& peers() { return peers_; }
+  [[nodiscard]] Operations& operations() { return commons_.operations; }
+  [[nodiscard]] Mailroom& mailroom() { return commons_.mailroom; }
+  [[nodiscard]] Chores& chores() { return commons_.chores; }
+
+  Result<std::unique_ptr<link::Link>> create_link(std::shared_ptr<adapter::Adapter> adapter) {
+    return link::Link::create(std::move(adapter), requests_, basics_);
+  }
+
+  // Takes in one batch of completions, and returns whether there were any.
+  bool poll() { return adapters_.poll(); }
+  void run_timers();
+  void take_device_events();
+  // Posts what has become possible, and lets go of peers that are done with.
+  void settle() {
+    adapters_.for_each(&adapter::Adapter::flush);
+    peers_.review();
+  }
+
+  // Moves when there is something new for a test call to report.
+  [[nodiscard]] std::uint64_t news() const {
+    return commons_.operations.finishes() + commons_.mailroom.unexpected_arrivals();
+  }
+  // Moves with any traffic.
+  [[nodiscard]] std::uint64_t activity() const {
+    return basics_.counters[Counter::completions] + basics_.counters[Counter::work_requests];
+  }
+
+  void cancel(Operation& operation);
+  // From now on a cancel also resets its link, so that the peer gives up its side at once.
+  void cancel_forcefully() { forceful_ = true; }
+  void close_context(ContextId context);
+
+  [[nodiscard]] bool has_unsent();
+  // Whether every send that was reported has arrived. If not, it sets about finding out.
+  bool confirm_sends();
+  void close_links();
+  // In a forked child, after the adapters were abandoned: fails all that was open.
+  void fail_inherited();
+
+  [[nodiscard]] Counters counters() const;
+
+ private:
+  // Gives memory back that has lain unused for a while.
+  class Trim final : public Chore {
+   public:
+    explicit Trim(Engine& engine);
+    bool plan() override;
+    void work() noexcept override;
+    void finish() override;
+
+   private:
+    Engine& engine_;
+    Timer timer_;
+  };
+
+  Basics basics_;
+  memory::Heap heap_;
+  link::RequestPool requests_;
+  adapter::AdapterSet adapters_{heap_, basics_};
+  Commons commons_{basics_, heap_};
+  PeerTable peers_{commons_};
+  Trim trim_{*this};
+  bool forceful_ = false;
+};
+
+}  // namespace sluice::protocol

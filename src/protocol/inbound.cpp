@@ -1,0 +1,200 @@
+#include "protocol/inbound.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+
+Inbound::Grant::Grant(Inbound& owner, memory::Target exposed, std::size_t at,
+                      Share::Pass share_pass)
+    : transfer{owner},
+      target{std::move(exposed)},
+      offset{at},
+      pass{std::move(share_pass)},
+      bind{target.exposure().has_window() ? Bind::due : Bind::none} {}
+
+void Inbound::Grant::on_retired() {
+  bind = Bind::none;
+  if (state == State::filled || state == State::withdrawn) transfer.schedule();
+}
+
+Inbound::Inbound(Peer& peer, Share& share, TransferTable& table, Operation& receive,
+                 const wire::Request& request)
+    : Transfer{peer, share, receive, request.id, request.bytes}, table_{table} {
+  table_.push(*this, key_of(id_));
+  if (bytes_ > receive.posting.buffers.bytes()) reject(Errc::message_too_large);
+  schedule();
+}
+
+Inbound::~Inbound() { table_.erase(*this); }
+
+Inbound::Grant* Inbound::first(Grant::State state) {
+  const auto found = std::ranges::find(grants_, state, &Grant::state);
+  return found == grants_.end() ? nullptr : &*found;
+}
+
+// A stock sender does not count its writes, so it gets at most half as many grants at a time:
+// eight, of one range each, stay well inside its send queue.
+std::size_t Inbound::steps_for_next_grant() const {
+  if (dialect_.partial_grants) return 1;
+  return std::max<std::size_t>(2, bytes_ / commons_.heap.budget().step_bytes());
+}
+
+bool Inbound::plan() {
+  grants_.remove_if([&](Grant& grant) {
+    const bool filled = grant.state == Grant::State::filled;
+    if ((!filled && grant.state != Grant::State::withdrawn) || grant.bind == Grant::Bind::posted) {
+      return false;
+    }
+    (filled ? to_deliver_ : to_release_).push_back(std::move(grant.target));
+    return true;
+  });
+  const bool wants_more = exposed_bytes_ < bytes_ && !rejection_ && !concluded();
+  to_expose_bytes_ =
+      wants_more && claim_share(steps_for_next_grant()) ? bytes_ - exposed_bytes_ : 0;
+  released_ = !to_deliver_.empty() || !to_release_.empty();
+  return released_ || to_expose_bytes_ > 0;
+}
+
+void Inbound::work() noexcept {
+  for (memory::Target& target : to_deliver_) target.deliver(commons_.heap);
+  to_deliver_.clear();
+  to_release_.clear();
+  if (to_expose_bytes_ == 0) return;
+  const memory::TargetRules rules{.all_at_once = !dialect_.partial_grants,
+                                  .may_use_window = dialect_.peer_invalidates,
+                                  .copy_limit = commons_.basics.options.copy_limit};
+  exposed_ = without_throwing([&] {
+    return memory::Target::expose(commons_.heap, domain_, cursor_, to_expose_bytes_, rules);
+  });
+}
+
+void Inbound::finish() {
+  auto exposed = std::exchange(exposed_, std::nullopt);
+  if (released_ || (exposed && *exposed)) commons_.chores.on_memory_moved();
+  if (exposed && *exposed) {
+    add_grant(std::move(**exposed));
+  } else if (exposed && !rejection_ && !concluded()) {
+    if (const auto code = wait_or_give_up(exposed->error(), memory::PinUse::granting))
+      reject(*code);
+  }
+  if (grants_.empty()) report_if_concluded();
+}
+
+void Inbound::add_grant(memory::Target target) {
+  Grant& grant = grants_.emplace_back(*this, std::move(target), exposed_bytes_, take_pass());
+  if (rejection_ || concluded()) {
+    withdraw(Grant::State::unspoken);
+    return;
+  }
+  exposed_bytes_ += grant.target.bytes();
+  peer_.speak_soon(*this);
+  if (exposed_bytes_ < bytes_) schedule();
+}
+
+bool Inbound::speak(link::Link& link) {
+  Grant* const grant = first(Grant::State::unspoken);
+  if (!(grant != nullptr ? speak_grant(link, *grant) : speak_rejection(link))) return false;
+  if (first(Grant::State::unspoken) == nullptr) speaker_hook.unlink();
+  if (concluded()) schedule();
+  return true;
+}
+
+bool Inbound::speak_grant(link::Link& link, Grant& grant) {
+  const memory::Exposure& exposure = grant.target.exposure();
+  if (grant.bind == Grant::Bind::due) {
+    if (!link.bind(exposure, grant)) return false;
+    grant.bind = Grant::Bind::posted;
+    ++commons_.basics.counters[Counter::window_binds];
+    return true;
+  }
+  const wire::OneRangeGrant message{id_, grant.offset, exposure.has_window(), exposure.range()};
+  const auto encode_grant = [&](wire::Space space) { encode(space, message, dialect_); };
+  if (link.send(wire::kGrantBytes, link::Priority::control, encode_grant) == nullptr) return false;
+  grant.state = Grant::State::open;
+  return true;
+}
+
+// The stock protocol has no rejection, but a grant of nothing lets the sender finish.
+bool Inbound::speak_rejection(link::Link& link) {
+  const auto encode_rejection = [&](wire::Space space) {
+    if (dialect_.aborts) {
+      encode(space, wire::Reject{id_, reason_for(rejection_.value_or(Errc::io))});
+    } else {
+      encode(space, wire::OneRangeGrant{id_, 0, false, {}}, dialect_);
+    }
+  };
+  return link.send(dialect_.aborts ? wire::kStopBytes : wire::kGrantBytes, link::Priority::control,
+                   encode_rejection) != nullptr;
+}
+
+Status Inbound::on_done(std::optional<std::uint32_t> invalidated_key) {
+  Grant* const grant = first(Grant::State::open);
+  if (grant == nullptr)
+    return failure(Errc::protocol, "the peer finished a write that was not granted");
+
+  memory::Exposure& exposure = grant->target.exposure();
+  // An invalidation proves nothing unless the bind is known to have come before it.
+  if (exposure.has_window() && grant->bind == Grant::Bind::none &&
+      invalidated_key == exposure.range().key) {
+    exposure.note_invalidated();
+  }
+  grant->state = Grant::State::filled;
+  received_bytes_ += grant->target.bytes();
+  schedule();
+  conclude_if_settled();
+  return {};
+}
+
+void Inbound::on_abort(wire::StopReason reason) {
+  speaker_hook.unlink();
+  conclude(rejection_.value_or(code_for(reason)));
+}
+
+void Inbound::try_to_cancel() {
+  if (!rejection_ && (dialect_.aborts || first(Grant::State::open) == nullptr))
+    reject(Errc::cancelled);
+}
+
+// Open grants stay until the sender has filled them or has answered with an abort.
+void Inbound::reject(Errc code) {
+  rejection_ = code;
+  stop_claiming();
+  withdraw(Grant::State::unspoken);
+  peer_.speak_soon(*this);
+  conclude_if_settled();
+}
+
+void Inbound::conclude_if_settled() {
+  if (received_bytes_ == bytes_) {
+    speaker_hook.unlink();  // A rejection that has not left yet came too late.
+    conclude(Errc::none);
+  } else if (rejection_ && first(Grant::State::open) == nullptr) {
+    conclude(*rejection_);
+  }
+}
+
+void Inbound::withdraw(Grant::State state) {
+  for (Grant& grant : grants_) {
+    if (grant.state == state) grant.state = Grant::State::withdrawn;
+  }
+  schedule();
+}
+
+void Inbound::on_concluded() {
+  table_.erase(*this);
+  withdraw(Grant::State::unspoken);
+  withdraw(Grant::State::open);
+}
+
+void Inbound::before_link_ends() {
+  for (Grant& grant : grants_) grant.target.exposure().destroy_window();
+}
+
+void Inbound::let_go_of_link() {
+  for (Grant& grant : grants_) grant.bind = Grant::Bind::none;
+}
+
+}  // namespace sluice::protocol

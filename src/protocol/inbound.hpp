@@ -1,0 +1,72 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "memory/target.hpp"
+#include "protocol/transfer.hpp"
+
+namespace sluice::protocol {
+
+// The receiving end of a rendezvous. It exposes the message's bytes grant by grant, each from just
+// before the sender hears of it until its done message.
+class Inbound final : public Transfer {
+ public:
+  Inbound(Peer& peer, Share& share, TransferTable& table, Operation& receive,
+          const wire::Request& request);
+  ~Inbound() override;
+
+  Status on_done(std::optional<std::uint32_t> invalidated_key);
+  void on_abort(wire::StopReason reason);
+
+  bool speak(link::Link& link) override;
+  void before_link_ends() override;
+  bool plan() override;
+  void work() noexcept override;
+  void finish() override;
+
+ private:
+  struct Grant final : link::Ticket {
+    enum class State : std::uint8_t { unspoken, open, filled, withdrawn };
+    enum class Bind : std::uint8_t { none, due, posted };
+
+    Grant(Inbound& owner, memory::Target exposed, std::size_t at, Share::Pass share_pass);
+    void on_retired() override;
+
+    Inbound& transfer;
+    memory::Target target;
+    std::size_t offset;
+    Share::Pass pass;
+    State state = State::unspoken;
+    Bind bind;
+  };
+
+  void try_to_cancel() override;
+  void let_go_of_link() override;
+  void on_concluded() override;
+
+  [[nodiscard]] std::size_t steps_for_next_grant() const;
+  Grant* first(Grant::State state);
+  void add_grant(memory::Target target);
+  bool speak_grant(link::Link& link, Grant& grant);
+  bool speak_rejection(link::Link& link);
+  void reject(Errc code);
+  void withdraw(Grant::State state);
+  void conclude_if_settled();
+
+  TransferTable& table_;
+  std::list<Grant> grants_;
+  std::size_t exposed_bytes_ = 0;
+  std::size_t received_bytes_ = 0;
+  std::optional<Errc> rejection_;
+
+  // Set out by plan() for work().
+  std::vector<memory::Target> to_deliver_;
+  std::vector<memory::Target> to_release_;
+  std::size_t to_expose_bytes_ = 0;
+  bool released_ = false;
+  std::optional<Result<memory::Target>> exposed_;
+};
+
+}  // namespace sluice::protocol

@@ -1,0 +1,128 @@
+#include "protocol/inbox.hpp"
+
+#include <memory>
+
+#include "protocol/inbound.hpp"
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+
+Inbox::Inbox(Peer& peer, Commons& commons)
+    : peer_{peer}, commons_{commons}, share_{commons.chores, commons.heap.budget()} {}
+
+bool Inbox::claim(Operation& receive) {
+  Arrival* const arrival =
+      unclaimed_.empty() ? nullptr : unclaimed_.oldest(key_of_tag(receive.posting.tag));
+  if (arrival == nullptr) return false;
+  if (arrival->payload_data != nullptr) {
+    fill(receive, arrival->payload());
+  } else if (peer_.link() != nullptr) {
+    start_transfer(receive, {arrival->tag, arrival->id, arrival->bytes});
+  } else {
+    commons_.operations.fail(receive, Errc::reset);  // Its sender has left.
+  }
+  discard(*arrival);
+  return true;
+}
+
+void Inbox::fill(Operation& receive, wire::Bytes payload) {
+  if (payload.size() > receive.posting.buffers.bytes()) [[unlikely]] {
+    log_too_large(receive, payload.size());
+    commons_.operations.fail(receive, Errc::message_too_large);
+    return;
+  }
+  receive.posting.buffers.scatter(payload);
+  commons_.operations.succeed(receive, payload.size());
+}
+
+void Inbox::start_transfer(Operation& receive, const wire::Request& request) {
+  if (request.bytes > receive.posting.buffers.bytes()) log_too_large(receive, request.bytes);
+  peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, receive, request));
+}
+
+void Inbox::log_too_large(const Operation& receive, std::size_t bytes) {
+  commons_.basics.log.write(
+      LogLevel::warning, "{} sent {} bytes with tag {}, and the receive holds only {}",
+      peer_.name(), bytes, receive.posting.tag, receive.posting.buffers.bytes());
+}
+
+Status Inbox::on_eager(const wire::Eager& message) {
+  if (Operation* receive = waiting_.take(key_of_tag(message.tag))) [[likely]] {
+    fill(*receive, message.payload);
+    return {};
+  }
+  // An empty message cannot be announced instead of sent, so it counts as an announcement.
+  const auto kind =
+      message.payload.empty() ? wire::Backlog::announcements : wire::Backlog::payloads;
+  return keep(kind, message.tag, message.payload).map([&](Arrival* arrival) {
+    unclaimed_.push(*arrival, key_of_tag(message.tag));
+  });
+}
+
+Status Inbox::on_unexpected(const wire::Unexpected& message) {
+  return keep(wire::Backlog::unexpected, message.tag, message.payload).map([&](Arrival* arrival) {
+    commons_.mailroom.queue_unexpected(*arrival);
+  });
+}
+
+Result<Arrival*> Inbox::keep(wire::Backlog kind, wire::Tag tag, wire::Bytes payload) {
+  if (Status obeyed = check_hold(kind); !obeyed) return forward_failure(obeyed);
+  Arrival* const arrival = commons_.mailroom.keep(peer_, kind, tag, payload);
+  if (arrival == nullptr)
+    return failure(Errc::no_memory, "there is no memory to keep a message in");
+  return arrival;
+}
+
+Status Inbox::check_hold(wire::Backlog kind) const {
+  if (!peer_.link()->credits().peer_knew_of_hold(kind)) return {};
+  return failure(Errc::protocol, "the peer went on sending what it was told to hold back");
+}
+
+Status Inbox::on_request(const wire::Request& request) {
+  const std::uint64_t id = key_of(request.id);
+  if (announced_.oldest(id) != nullptr || transfers_.oldest(id) != nullptr) {
+    return failure(Errc::protocol, "the peer announced one transfer twice");
+  }
+  if (Operation* receive = waiting_.take(key_of_tag(request.tag))) {
+    start_transfer(*receive, request);
+    return {};
+  }
+  return check_hold(wire::Backlog::announcements).map([&] {
+    Arrival& arrival = commons_.mailroom.keep(peer_, request);
+    unclaimed_.push(arrival, key_of_tag(request.tag));
+    announced_.push(arrival, id);
+  });
+}
+
+Status Inbox::on_done(const wire::Done& done, std::optional<std::uint32_t> invalidated_key) {
+  if (Transfer* transfer = transfers_.oldest(key_of(done.id))) {
+    return static_cast<Inbound*>(transfer)->on_done(invalidated_key);
+  }
+  if (peer_.link()->dialect().is_stock()) return {};  // It answers a grant of nothing.
+  return failure(Errc::protocol, "the peer finished an unknown transfer");
+}
+
+// An id that is unknown belongs to a transfer that has ended here already.
+void Inbox::on_abort(const wire::Abort& abort) {
+  if (Transfer* transfer = transfers_.oldest(key_of(abort.id))) {
+    static_cast<Inbound*>(transfer)->on_abort(abort.reason);
+  } else if (Arrival* arrival = announced_.oldest(key_of(abort.id))) {
+    discard(*arrival);
+  }
+}
+
+void Inbox::discard(Arrival& arrival) {
+  unclaimed_.erase(arrival);
+  announced_.erase(arrival);
+  commons_.mailroom.discard(arrival);
+}
+
+void Inbox::fail_waiting(Errc code) {
+  waiting_.clear([&](Operation& receive) { commons_.operations.fail(receive, code); });
+}
+
+void Inbox::discard_unclaimed() {
+  unclaimed_.clear([&](Arrival& arrival) { discard(arrival); });
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "protocol/transfer.hpp"
+
+namespace sluice::protocol {
+
+// Matches one peer's messages to receives by tag, first in, first out on both sides.
+class Inbox : Immovable {
+ public:
+  Inbox(Peer& peer, Commons& commons);
+
+  // Gives the receive the oldest unclaimed message with its tag, if there is one.
+  bool claim(Operation& receive);
+  void wait(Operation& receive) { waiting_.push(receive, key_of_tag(receive.posting.tag)); }
+  void withdraw(Operation& receive) { waiting_.erase(receive); }
+
+  Status on_eager(const wire::Eager& message);
+  Status on_unexpected(const wire::Unexpected& message);
+  Status on_request(const wire::Request& request);
+  Status on_done(const wire::Done& done, std::optional<std::uint32_t> invalidated_key);
+  void on_abort(const wire::Abort& abort);
+
+  [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
+  [[nodiscard]] bool has_unclaimed() const { return !unclaimed_.empty(); }
+  void fail_waiting(Errc code);
+  void discard_unclaimed();
+
+ private:
+  static std::uint64_t key_of_tag(wire::Tag tag) { return static_cast<std::uint32_t>(tag); }
+
+  void fill(Operation& receive, wire::Bytes payload);
+  void start_transfer(Operation& receive, const wire::Request& request);
+  void discard(Arrival& arrival);
+  Result<Arrival*> keep(wire::Backlog kind, wire::Tag tag, wire::Bytes payload);
+  [[nodiscard]] Status check_hold(wire::Backlog kind) const;
+  void log_too_large(const Operation& receive, std::size_t bytes);
+
+  Peer& peer_;
+  Commons& commons_;
+  MatchTable<Operation, &Operation::match> waiting_;
+  MatchTable<Arrival, &Arrival::by_tag> unclaimed_;
+  MatchTable<Arrival, &Arrival::by_id> announced_;
+  TransferTable transfers_;
+  Share share_;
+};
+
+}  // namespace sluice::protocol

@@ -1,0 +1,105 @@
+#include "protocol/mailroom.hpp"
+
+#include <algorithm>
+#include <new>
+
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+namespace {
+
+constexpr std::size_t kSlabBytes = 256 * kKiB;
+
+// In front of each payload. BMI frees an unexpected buffer without saying whose it was.
+struct alignas(16) Label {
+  Peer* lent_for = nullptr;
+};
+static_assert(sizeof(Label) + wire::kEagerBytes == 16 * kKiB, "the largest must fill its block");
+
+std::byte* block_of(std::byte* payload) { return payload - sizeof(Label); }
+Label& label_of(std::byte* payload) {
+  return *std::launder(reinterpret_cast<Label*>(block_of(payload)));
+}
+
+}  // namespace
+
+Mailroom::Mailroom(const Options& options)
+    : budgets_{{{options.unexpected_limit}, {options.unclaimed_limit}, {options.unclaimed_limit}}} {
+}
+
+// The peers are gone by now, and with them the backlogs.
+Mailroom::~Mailroom() {
+  for (const Arrival& arrival : unexpected_) payloads_.release(block_of(arrival.payload_data));
+}
+
+std::size_t Mailroom::backlog_bytes() const {
+  std::size_t bytes = 0;
+  for (const BacklogBudget& budget : budgets_) bytes += budget.bytes;
+  return bytes;
+}
+
+Arrival* Mailroom::keep(Peer& peer, wire::Backlog kind, wire::Tag tag, wire::Bytes payload) {
+  const memory::Span block = payloads_.allocate(sizeof(Label) + payload.size(), kSlabBytes);
+  if (block.empty()) return nullptr;
+  new (block.data()) Label;
+  Arrival& arrival = arrivals_.create(peer, kind, tag, payload.size());
+  arrival.payload_data = block.data() + sizeof(Label);
+  std::ranges::copy(payload, arrival.payload_data);
+  arrival.cost_bytes += block.size();
+  peer.backlog().charge(kind, arrival.cost_bytes);
+  return &arrival;
+}
+
+Arrival& Mailroom::keep(Peer& peer, const wire::Request& announcement) {
+  Arrival& arrival =
+      arrivals_.create(peer, wire::Backlog::announcements, announcement.tag, announcement.bytes);
+  arrival.id = announcement.id;
+  peer.backlog().charge(arrival.kind, arrival.cost_bytes);
+  return arrival;
+}
+
+void Mailroom::discard(Arrival& arrival) {
+  if (arrival.payload_data != nullptr) payloads_.release(block_of(arrival.payload_data));
+  forget(arrival);
+}
+
+void Mailroom::forget(Arrival& arrival) {
+  arrival.peer.backlog().refund(arrival.kind, arrival.cost_bytes);
+  arrivals_.destroy(arrival);
+}
+
+// The peer is retained from here until the caller gives the buffer back, which covers the moment
+// between a report and BMI's counting of its address.
+void Mailroom::queue_unexpected(Arrival& arrival) {
+  unexpected_.push_back(arrival);
+  arrival.peer.retain();
+  ++unexpected_arrivals_;
+}
+
+void Mailroom::discard_unexpected_from(const Peer& peer) {
+  unexpected_.remove_and_dispose_if([&](const Arrival& arrival) { return &arrival.peer == &peer; },
+                                    [&](Arrival* arrival) {
+                                      arrival->peer.release();
+                                      discard(*arrival);
+                                    });
+}
+
+UnexpectedMessage Mailroom::take_unexpected() {
+  Arrival& arrival = unexpected_.front();
+  const UnexpectedMessage message{arrival.peer, arrival.tag, {arrival.payload_data, arrival.bytes}};
+  label_of(arrival.payload_data).lent_for = &arrival.peer;
+  arrival.peer.count_received(arrival.bytes);
+  forget(arrival);
+  return message;
+}
+
+bool Mailroom::give_back(std::byte* payload) {
+  if (payload == nullptr || !payloads_.is_allocated(block_of(payload))) return false;
+  Peer* const peer = label_of(payload).lent_for;
+  if (peer == nullptr) return false;
+  payloads_.release(block_of(payload));
+  peer->release();
+  return true;
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "base/immovable.hpp"
+
+namespace sluice::protocol {
+
+template <typename T>
+struct MatchHook {
+  [[nodiscard]] bool is_linked() const { return next != nullptr; }
+
+  std::uint64_t key;
+  T* next_key;  // Only of the oldest item of a key: the next such item in the bucket.
+  T* next = nullptr;
+  T* previous;
+};
+
+// First-in first-out queues by key, threaded through their items. Every call takes constant time
+// however many keys there are and however many items share one, which Boost's unordered multiset
+// does not promise. Items must be erased before they die.
+template <typename T, MatchHook<T> T::* Hook>
+class MatchTable : Immovable {
+ public:
+  [[nodiscard]] bool empty() const { return keys_ == 0; }
+
+  void push(T& item, std::uint64_t key) {
+    MatchHook<T>& hook = item.*Hook;
+    hook.key = key;
+    T*& oldest = slot_of(key);
+    if (oldest != nullptr) {
+      hook.next = oldest;
+      hook.previous = std::exchange((oldest->*Hook).previous, &item);
+      (hook.previous->*Hook).next = &item;
+      return;
+    }
+    oldest = hook.next = hook.previous = &item;
+    hook.next_key = nullptr;
+    if (++keys_ > buckets_.size()) [[unlikely]]
+      grow();
+  }
+
+  [[nodiscard]] T* oldest(std::uint64_t key) { return slot_of(key); }
+
+  T* take(std::uint64_t key) {
+    T*& oldest = slot_of(key);
+    T* const item = oldest;
+    if (item != nullptr) unlink(*item, oldest);
+    return item;
+  }
+
+  void erase(T& item) {
+    if ((item.*Hook).is_linked()) unlink(item, slot_of((item.*Hook).key));
+  }
+
+  // Takes out every item and hands it to `dispose`.
+  void clear(auto&& dispose) {
+    for (T*& bucket : buckets_) {
+      while (T* const item = bucket) {
+        unlink(*item, bucket);
+        dispose(*item);
+      }
+    }
+    buckets_ = std::vector<T*>(kFirstBuckets);
+    shift_ = kFirstShift;
+  }
+
+ private:
+  static constexpr std::size_t kFirstBuckets = 8;
+  static constexpr unsigned kFirstShift = 64 - std::countr_zero(kFirstBuckets);
+
+  T*& bucket_of(std::uint64_t key) {
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    return buckets_[key * kGoldenRatio >> shift_];
+  }
+
+  // The pointer to the key's oldest item, or the null at the end of its bucket.
+  T*& slot_of(std::uint64_t key) {
+    T** slot = &bucket_of(key);
+    while (*slot != nullptr && ((*slot)->*Hook).key != key) slot = &((*slot)->*Hook).next_key;
+    return *slot;
+  }
+
+  void unlink(T& item, T*& oldest) {
+    MatchHook<T>& hook = item.*Hook;
+    T* const next = std::exchange(hook.next, nullptr);
+    if (next == &item) {
+      oldest = hook.next_key;
+      --keys_;
+      return;
+    }
+    (next->*Hook).previous = hook.previous;
+    (hook.previous->*Hook).next = next;
+    if (oldest == &item) {
+      (next->*Hook).next_key = hook.next_key;
+      oldest = next;
+    }
+  }
+
+  [[gnu::noinline]] void grow() {
+    const std::vector<T*> old = std::exchange(buckets_, std::vector<T*>(2 * buckets_.size()));
+    --shift_;
+    for (T* item : old) {
+      while (item != nullptr) {
+        MatchHook<T>& hook = item->*Hook;
+        item = std::exchange(hook.next_key, std::exchange(bucket_of(hook.key), item));
+      }
+    }
+  }
+
+  std::vector<T*> buckets_ = std::vector<T*>(kFirstBuckets);
+  unsigned shift_ = kFirstShift;
+  std::size_t keys_ = 0;
+};
+
+}  // namespace sluice::protocol

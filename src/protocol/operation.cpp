@@ -1,0 +1,48 @@
+#include "protocol/operation.hpp"
+
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+
+Operation& Operations::open(Peer& peer, const Posting& posting) {
+  Operation& operation = pool_.create(peer, peer.address(), posting);
+  peer.retain();
+  ++counters_[Counter::open_operations];
+  return operation;
+}
+
+void Operations::succeed(Operation& operation, std::size_t bytes) {
+  operation.actual_bytes = bytes;
+  if (operation.posting.kind == Kind::receive) {
+    operation.peer->count_received(bytes);
+  } else {
+    operation.peer->count_sent(bytes);
+  }
+  finish(operation);
+}
+
+void Operations::fail(Operation& operation, Errc code) {
+  operation.outcome = code;
+  ++counters_[Counter::failed_operations];
+  finish(operation);
+}
+
+void Operations::finish(Operation& operation) {
+  operation.transfer = nullptr;
+  operation.finished = true;
+  if (operation.orphaned) [[unlikely]] {
+    close(operation);
+    return;
+  }
+  finished_[operation.posting.context].push_back(operation);
+  ++finishes_;
+}
+
+void Operations::close(Operation& operation) {
+  Peer& peer = *operation.peer;
+  pool_.destroy(operation);
+  --counters_[Counter::open_operations];
+  peer.release();
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/counters.hpp"
+#include "base/error.hpp"
+#include "base/list.hpp"
+#include "base/object_pool.hpp"
+#include "memory/buffer_list.hpp"
+#include "protocol/match_table.hpp"
+#include "wire/message.hpp"
+
+namespace sluice::protocol {
+
+class Peer;
+class Transfer;
+
+// The host's object for a peer. The engine only carries it.
+struct HostAddress;
+
+using ContextId = std::uint8_t;
+constexpr std::size_t kContexts = 16;
+
+enum class Kind : std::uint8_t { send, send_unexpected, receive };
+
+// What a caller asks for.
+struct Posting {
+  memory::BufferList buffers;
+  void* user_pointer;
+  wire::Tag tag;
+  Kind kind;
+  ContextId context;
+};
+
+// From its post to its report. BMI's core reads `id` and `address`, so their offsets are fixed.
+struct Operation {
+  Operation(Peer& with, HostAddress* known_as, const Posting& asked)
+      : id{reinterpret_cast<std::intptr_t>(this)}, peer{&with}, address{known_as}, posting{asked} {}
+
+  std::int64_t id;
+  ListHook hook;               // In its peer's outbox, then among the finished.
+  MatchHook<Operation> match;  // While it is a receive with no message.
+  Transfer* transfer = nullptr;
+  Peer* peer;
+  HostAddress* address;
+
+  Posting posting;
+  std::size_t actual_bytes = 0;
+  Errc outcome = Errc::none;
+  bool finished = false;
+  bool orphaned = false;  // Its context was closed, so nobody will ask for it.
+};
+
+using OperationList = List<Operation, &Operation::hook>;
+
+// All open operations. Each is finished exactly once, and then waits in its context to be reported.
+class Operations : Immovable {
+ public:
+  static constexpr std::size_t kMostOpen = std::size_t{1} << 22U;
+
+  explicit Operations(Counters& counters) : counters_{counters} {}
+
+  [[nodiscard]] bool full() const { return counters_[Counter::open_operations] >= kMostOpen; }
+  Operation& open(Peer& peer, const Posting& posting);
+
+  void succeed(Operation& operation, std::size_t bytes);
+  void fail(Operation& operation, Errc code);
+  // How many have finished so far: a waiter is woken when this moves.
+  [[nodiscard]] std::uint64_t finishes() const { return finishes_; }
+
+  [[nodiscard]] Operation* find(std::int64_t id) {
+    return pool_.find(static_cast<std::uintptr_t>(id));
+  }
+  [[nodiscard]] Operation* next_finished(ContextId context) {
+    return finished_[context].empty() ? nullptr : &finished_[context].front();
+  }
+  // After its report.
+  void close(Operation& operation);
+
+  void for_each(auto&& visit) { pool_.for_each(visit); }
+
+ private:
+  void finish(Operation& operation);
+
+  Counters& counters_;
+  std::array<OperationList, kContexts> finished_;
+  ObjectPool<Operation> pool_;
+  std::uint64_t finishes_ = 0;
+};
+
+}  // namespace sluice::protocol

@@ -1,0 +1,177 @@
+#include "protocol/outbound.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+namespace {
+
+constexpr std::size_t kMostOpenGrants = 64;
+
+}  // namespace
+
+Outbound::Slice::Slice(Outbound& transfer, memory::Source source, std::vector<wire::RemoteRange> to,
+                       std::optional<Closing> closing, Share::Pass pass)
+    : BulkWrite{source.pieces(), std::move(to), closing},
+      transfer_{transfer},
+      source_{std::move(source)},
+      pass_{std::move(pass)} {}
+
+Outbound::Outbound(Peer& peer, Share& share, TransferTable& table, Operation& send,
+                   wire::TransferId id)
+    : Transfer{peer, share, send, id, send.posting.buffers.bytes()}, table_{table} {
+  table_.push(*this, key_of(id));
+}
+
+Outbound::~Outbound() { table_.erase(*this); }
+
+Status Outbound::on_grant(const wire::Grant& grant) {
+  const std::size_t wanted = bytes_ - granted_bytes_;
+  OpenGrant open;
+  std::size_t offered = 0;
+  // A stock receiver offers its whole buffer, however short the message.
+  for (std::size_t i = 0; i < grant.ranges.size(); ++i) {
+    wire::RemoteRange range = grant.ranges[i];
+    offered += range.bytes;
+    range.bytes =
+        static_cast<std::uint32_t>(std::min<std::size_t>(range.bytes, wanted - open.bytes));
+    if (range.bytes > 0) open.ranges.push_back(range);
+    open.bytes += range.bytes;
+  }
+  if (grant.offset != granted_bytes_ || grants_.size() == kMostOpenGrants ||
+      (dialect_.partial_grants && (offered == 0 || offered > wanted))) {
+    return failure(Errc::protocol, "the peer granted {} bytes at {}, with {} of {} granted already",
+                   offered, grant.offset, granted_bytes_, bytes_);
+  }
+  if (offered < wanted && !dialect_.partial_grants) {
+    // No done message: a stock receiver would take it for the whole message.
+    conclude(Errc::message_too_large);
+    return {};
+  }
+  if (grant.wants_invalidation) open.key_to_invalidate = open.ranges.front().key;
+  std::ranges::reverse(open.ranges);
+  granted_bytes_ += open.bytes;
+  grants_.push_back(std::move(open));
+  schedule();
+  return {};
+}
+
+bool Outbound::plan() {
+  to_release_.swap(spent_);
+  to_stage_bytes_ = !grants_.empty() && claim_share(1) ? grants_.front().bytes : 0;
+  released_ = !to_release_.empty();
+  return released_ || to_stage_bytes_ > 0;
+}
+
+void Outbound::work() noexcept {
+  to_release_.clear();
+  if (to_stage_bytes_ == 0) return;
+  staged_ = without_throwing([&] {
+    return memory::Source::stage(commons_.heap, *domain_, cursor_, to_stage_bytes_,
+                                 commons_.basics.options.copy_limit);
+  });
+}
+
+void Outbound::finish() {
+  auto staged = std::exchange(staged_, std::nullopt);
+  if (released_ || (staged && *staged)) commons_.chores.on_memory_moved();
+  if (staged && *staged) {
+    submit(std::move(**staged));
+  } else if (staged && !concluded()) {
+    if (const auto code = wait_or_give_up(staged->error(), memory::PinUse::sending)) abort(*code);
+  }
+  if (slices_.empty() && spent_.empty()) report_if_concluded();
+}
+
+void Outbound::submit(memory::Source source) {
+  if (concluded()) {
+    spent_.push_back(std::move(source));
+    schedule();
+    return;
+  }
+  OpenGrant& grant = grants_.front();
+  std::vector<wire::RemoteRange> to;
+  for (std::size_t left = source.bytes(); left > 0;) {
+    wire::RemoteRange& range = grant.ranges.back();
+    const auto bytes = static_cast<std::uint32_t>(std::min<std::size_t>(range.bytes, left));
+    to.push_back({range.address, bytes, range.key});
+    left -= bytes;
+    range.address += bytes;
+    range.bytes -= bytes;
+    if (range.bytes == 0) grant.ranges.pop_back();
+  }
+  grant.bytes -= source.bytes();
+  submitted_bytes_ += source.bytes();
+
+  std::optional<link::BulkWrite::Closing> closing;
+  if (grant.bytes == 0) {
+    closing = {id_, grant.key_to_invalidate};
+    grants_.pop_front();
+  }
+  peer_.link()->write(
+      slices_.emplace_back(*this, std::move(source), std::move(to), closing, take_pass()));
+  if (!grants_.empty()) schedule();
+}
+
+// Slices retire in the order of their submission.
+void Outbound::on_slice_written() {
+  drop(slices_.begin());
+  if (slices_.empty() && submitted_bytes_ == bytes_) conclude(Errc::none);
+}
+
+void Outbound::drop(std::list<Slice>::iterator slice) {
+  spent_.push_back(slice->take_source());
+  schedule();
+  slices_.erase(slice);
+}
+
+// The last done message is on its way, so the receiver will get the whole message.
+bool Outbound::past_recall() const {
+  return submitted_bytes_ == bytes_ && (slices_.empty() || !slices_.back().waiting());
+}
+
+void Outbound::on_reject(wire::StopReason reason) {
+  if (!past_recall()) abort(code_for(reason));
+}
+
+// A stock receiver cannot be told. If it has granted nothing yet, its grant will reset the link.
+void Outbound::try_to_cancel() {
+  if (dialect_.aborts ? past_recall() : granted_bytes_ > 0) return;
+  abort(Errc::cancelled);
+}
+
+void Outbound::abort(Errc code) {
+  conclude(code);
+  abort_reason_ = reason_for(code);
+  if (dialect_.aborts) {
+    peer_.speak_soon(*this);
+  } else if (granted_bytes_ > 0) {
+    peer_.reset("a granted transfer could not be sent");
+  }
+}
+
+void Outbound::on_concluded() {
+  table_.erase(*this);
+  grants_.clear();
+  while (!slices_.empty() && !slices_.back().started()) drop(std::prev(slices_.end()));
+  if (!slices_.empty() && slices_.back().waiting()) slices_.back().abandon();
+}
+
+void Outbound::let_go_of_link() {
+  while (!slices_.empty()) drop(slices_.begin());
+}
+
+// It follows every write that was staged, so it also tells the receiver that no more will land.
+bool Outbound::speak(link::Link& link) {
+  const auto encode_abort = [&](wire::Space space) {
+    encode(space, wire::Abort{id_, abort_reason_});
+  };
+  if (link.send(wire::kStopBytes, link::Priority::control, encode_abort) == nullptr) return false;
+  speaker_hook.unlink();
+  schedule();
+  return true;
+}
+
+}  // namespace sluice::protocol

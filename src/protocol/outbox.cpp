@@ -1,0 +1,155 @@
+#include "protocol/outbox.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "protocol/outbound.hpp"
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+namespace {
+
+constexpr std::size_t kLargestPacked = 2048;
+
+bool is_held(Kind kind, wire::Holds holds) {
+  return holds.has(kind == Kind::send ? wire::Backlog::announcements : wire::Backlog::unexpected);
+}
+
+// While the peer has no room for payloads, even a small one stays here and is only announced.
+bool goes_whole(const Posting& send, wire::Holds holds) {
+  const std::size_t bytes = send.buffers.bytes();
+  return send.kind == Kind::send_unexpected || bytes == 0 ||
+         (bytes <= wire::kEagerBytes && !holds.has(wire::Backlog::payloads));
+}
+
+std::size_t wire_bytes(const Posting& send, wire::Holds holds) {
+  return goes_whole(send, holds) ? sizeof(wire::EagerLayout) + send.buffers.bytes()
+                                 : wire::kRequestBytes;
+}
+
+void encode_whole(wire::Space space, const Posting& send) {
+  const wire::Type type = send.kind == Kind::send ? wire::Type::eager : wire::Type::unexpected;
+  send.buffers.gather(wire::encode_eager(space, type, send.tag));
+}
+
+// The one way in which a send's message enters a link.
+bool offer(link::Link& link, std::size_t bytes, bool small, auto&& encode) {
+  if (small && link.gathering()) return false;
+  link::WorkRequest* request = link.send(bytes, link::Priority::data, encode);
+  if (request != nullptr && small) link.count_small(*request);
+  return request != nullptr;
+}
+
+struct PackSize {
+  std::size_t records = 0;
+  std::size_t bytes = sizeof(wire::Header);
+};
+
+PackSize measure_pack(const OperationList& queue, wire::Holds holds) {
+  PackSize pack;
+  for (const Operation& send : queue) {
+    const std::size_t bytes = wire::record_bytes(wire_bytes(send.posting, holds));
+    if (bytes > kLargestPacked || pack.bytes + bytes > wire::kMessageBytes ||
+        pack.records == wire::kPackRecords || is_held(send.posting.kind, holds)) {
+      break;
+    }
+    ++pack.records;
+    pack.bytes += bytes;
+  }
+  return pack;
+}
+
+}  // namespace
+
+Outbox::Outbox(Peer& peer, Commons& commons)
+    : peer_{peer}, commons_{commons}, share_{commons.chores, commons.heap.budget()} {}
+
+bool Outbox::send_at_once(link::Link& link, const Posting& posting) {
+  const std::size_t bytes = sizeof(wire::EagerLayout) + posting.buffers.bytes();
+  return queue_.empty() && !any_set_aside_ && bytes <= wire::kMessageBytes &&
+         !link.credits().peer_holds().any() &&
+         offer(link, bytes, bytes <= kLargestPacked,
+               [&](wire::Space space) { encode_whole(space, posting); });
+}
+
+bool Outbox::send_waiting(link::Link& link) {
+  const wire::Holds holds = link.credits().peer_holds();
+  if (holds.any() || any_set_aside_) [[unlikely]]
+    sort_out_held(holds);
+  if (queue_.empty()) return false;
+
+  const std::size_t bytes = wire_bytes(queue_.front().posting, holds);
+  const bool small = bytes <= kLargestPacked;
+  const bool may_pack = small && link.dialect().packs && link.could_send();
+  const PackSize pack = may_pack ? measure_pack(queue_, holds) : PackSize{};
+  if (pack.records < 2) {
+    return offer(link, bytes, small,
+                 [&](wire::Space space) { encode(space, take_front(queue_), holds); });
+  }
+  return offer(link, pack.bytes, small, [&](wire::Space space) {
+    wire::store(space, wire::header(wire::Type::pack));
+    for (space = space.subspan(sizeof(wire::Header)); !space.empty();) {
+      Operation& send = take_front(queue_);
+      const std::size_t record_bytes = wire_bytes(send.posting, holds);
+      encode(space, send, holds);
+      space = wire::seal_record(space, record_bytes);
+    }
+    commons_.basics.counters[Counter::packed_messages] += pack.records;
+  });
+}
+
+void Outbox::sort_out_held(wire::Holds holds) {
+  const auto list_of = [&](Kind kind) -> OperationList& {
+    return set_aside_.at(static_cast<std::size_t>(kind));
+  };
+  for (const Kind kind : {Kind::send, Kind::send_unexpected}) {
+    if (!is_held(kind, holds)) queue_.splice(queue_.begin(), list_of(kind));
+  }
+  while (!queue_.empty() && is_held(queue_.front().posting.kind, holds)) {
+    Operation& send = take_front(queue_);
+    list_of(send.posting.kind).push_back(send);
+  }
+  any_set_aside_ = !std::ranges::all_of(set_aside_, &OperationList::empty);
+}
+
+void Outbox::encode(wire::Space space, Operation& send, wire::Holds holds) {
+  const std::size_t bytes = send.posting.buffers.bytes();
+  if (goes_whole(send.posting, holds)) {
+    encode_whole(space, send.posting);
+    commons_.operations.succeed(send, bytes);
+    return;
+  }
+  const wire::TransferId id{next_id_++};
+  wire::encode(space, wire::Request{send.posting.tag, id, bytes});
+  peer_.adopt(std::make_unique<Outbound>(peer_, share_, transfers_, send, id));
+}
+
+Status Outbox::on_grant(const wire::Grant& grant, const wire::Dialect& dialect) {
+  if (Transfer* transfer = transfers_.oldest(key_of(grant.id))) {
+    return static_cast<Outbound*>(transfer)->on_grant(grant);
+  }
+  if (!was_announced(grant.id))
+    return failure(Errc::protocol, "the peer granted an unknown transfer");
+  if (dialect.aborts) return {};  // It crossed with the abort.
+  return failure(Errc::reset, "the peer is waiting for a message whose send was cancelled");
+}
+
+Status Outbox::on_reject(const wire::Reject& reject) {
+  if (Transfer* transfer = transfers_.oldest(key_of(reject.id))) {
+    static_cast<Outbound*>(transfer)->on_reject(reject.reason);
+  }
+  if (was_announced(reject.id)) return {};
+  return failure(Errc::protocol, "the peer rejected an unknown transfer");
+}
+
+bool Outbox::empty() const {
+  return queue_.empty() && transfers_.empty() &&
+         std::ranges::all_of(set_aside_, &OperationList::empty);
+}
+
+void Outbox::fail_waiting(Errc code) {
+  sort_out_held({});
+  while (!queue_.empty()) commons_.operations.fail(take_front(queue_), code);
+}
+
+}  // namespace sluice::protocol

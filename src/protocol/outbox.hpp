@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "protocol/transfer.hpp"
+
+namespace sluice::protocol {
+
+// One peer's sends, in the order of their posts, until each has been handed to the link: whole if
+// it is small, else as the announcement of a transfer.
+class Outbox : Immovable {
+ public:
+  Outbox(Peer& peer, Commons& commons);
+
+  // Copies a small message straight into a quiet link, which needs no record of it at all.
+  bool send_at_once(link::Link& link, const Posting& posting);
+  void queue(Operation& send) { queue_.push_back(send); }
+  bool send_next(link::Link& link) {
+    return (!queue_.empty() || any_set_aside_) && send_waiting(link);
+  }
+
+  Status on_grant(const wire::Grant& grant, const wire::Dialect& dialect);
+  Status on_reject(const wire::Reject& reject);
+
+  [[nodiscard]] bool empty() const;
+  void fail_waiting(Errc code);
+
+ private:
+  bool send_waiting(link::Link& link);
+  void sort_out_held(wire::Holds holds);
+  void encode(wire::Space space, Operation& send, wire::Holds holds);
+  [[nodiscard]] bool was_announced(wire::TransferId id) const { return key_of(id) < next_id_; }
+
+  Peer& peer_;
+  Commons& commons_;
+  OperationList queue_;
+  // Sends that the peer is holding back, by their kind: one kind does not wait for the other.
+  std::array<OperationList, 2> set_aside_;
+  bool any_set_aside_ = false;
+  TransferTable transfers_;
+  Share share_;
+  std::uint64_t next_id_ = 1;
+};
+
+}  // namespace sluice::protocol

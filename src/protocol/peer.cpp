@@ -1,0 +1,114 @@
+// A peer's traffic: posts going down, messages coming up. Its links' lives are in peer_life.cpp.
+#include "protocol/peer.hpp"
+
+#include <utility>
+#include <variant>
+
+namespace sluice::protocol {
+namespace {
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <typename... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+}  // namespace
+
+Operation* Peer::send(const Posting& posting) {
+  if (link_ && link_->is_open() && outbox_.send_at_once(*link_, posting)) [[likely]] {
+    link_->flush();
+    count_sent(posting.buffers.bytes());
+    return nullptr;
+  }
+  Operation& send = commons_.operations.open(*this, posting);
+  if (!ensure_session()) {
+    commons_.operations.fail(send, Errc::reset);
+    return &send;
+  }
+  outbox_.queue(send);
+  if (link_) link_->flush_soon();
+  return &send;
+}
+
+// Never complete or failed at once: OrangeFS asserts as much of one of its receives.
+Operation& Peer::receive(const Posting& posting) {
+  Operation& receive = commons_.operations.open(*this, posting);
+  if (inbox_.claim(receive)) return receive;
+  if (ensure_session()) {
+    inbox_.wait(receive);
+  } else {
+    commons_.operations.fail(receive, Errc::reset);
+  }
+  return receive;
+}
+
+void Peer::cancel(Operation& operation) {
+  if (operation.finished) return;
+  if (operation.transfer != nullptr) {
+    operation.transfer->cancel();
+    return;
+  }
+  operation.hook.unlink();
+  inbox_.withdraw(operation);
+  commons_.operations.fail(operation, Errc::cancelled);
+  if (link_) link_->flush_soon();  // It may have been holding up the sends behind it.
+}
+
+bool Peer::send_next() {
+  return speakers_.empty() ? outbox_.send_next(*link_) : speakers_.front().speak(*link_);
+}
+
+void Peer::speak_soon(Transfer& transfer) {
+  if (!transfer.speaker_hook.is_linked()) speakers_.push_back(transfer);
+  link_->flush_soon();
+}
+
+Status Peer::on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) {
+  const auto message = wire::decode(bytes, link_->dialect());
+  if (!message) return forward_failure(message);
+  return std::visit(
+      Overloaded{
+          [&](const wire::Eager& eager) { return inbox_.on_eager(eager); },
+          [&](const wire::Unexpected& unexpected) { return inbox_.on_unexpected(unexpected); },
+          [&](const wire::Request& request) { return inbox_.on_request(request); },
+          [&](const wire::Grant& grant) { return outbox_.on_grant(grant, link_->dialect()); },
+          [&](const wire::Done& done) { return inbox_.on_done(done, invalidated_key); },
+          [&](const wire::Reject& reject) { return outbox_.on_reject(reject); },
+          [&](const wire::Pack& pack) { return unpack(pack.records); },
+          [&](const wire::Abort& abort) {
+            inbox_.on_abort(abort);
+            return Status{};
+          },
+          [&](wire::Goodbye) {
+            link_->on_goodbye();
+            return Status{};
+          },
+          [](wire::Credit) { return Status{}; },
+      },
+      *message);
+}
+
+// Packs do not nest: take_record() passes only sends.
+Status Peer::unpack(wire::Bytes records) {
+  for (std::size_t count = 0; !records.empty(); ++count) {
+    if (count == wire::kPackRecords) return failure(Errc::protocol, "the peer packed too much");
+    const auto record = wire::take_record(records);
+    if (!record) return forward_failure(record);
+    if (Status handled = on_message(*record, std::nullopt); !handled) return handled;
+  }
+  return {};
+}
+
+void Peer::adopt(std::unique_ptr<Transfer> transfer) {
+  transfers_.push_back(*transfer.release());
+  retain();
+}
+
+void Peer::destroy(Transfer& transfer) {
+  std::default_delete<Transfer>{}(&transfer);
+  release();
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "protocol/inbox.hpp"
+#include "protocol/outbox.hpp"
+
+namespace sluice::protocol {
+
+struct Traffic {
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+};
+
+// The other end of one BMI address. It outlives its links: when one ends, what was open on it
+// fails, and the next post to a peer that was looked up dials again.
+class Peer final : Immovable, private link::LinkOwner {
+ public:
+  // A peer with no destination has connected to us, and is gone for good when its link is.
+  Peer(Commons& commons, PeerKeeper& keeper, std::optional<HostPort> destination);
+  ~Peer();
+
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] const std::optional<HostPort>& destination() const { return destination_; }
+  [[nodiscard]] const std::optional<IpEndpoint>& remote() const { return remote_; }
+  [[nodiscard]] link::Link* link() const { return link_.get(); }
+  [[nodiscard]] bool has_session() const { return session_.has_value(); }
+  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
+  [[nodiscard]] HostAddress* address() const { return address_; }
+  void set_address(HostAddress* address) { address_ = address; }
+
+  // Null if the send has succeeded already.
+  Operation* send(const Posting& posting);
+  Operation& receive(const Posting& posting);
+  void cancel(Operation& operation);
+  [[nodiscard]] bool has_unsent() const { return !outbox_.empty(); }
+
+  Status attach(SessionId session, Connection connection);
+  // The dial has failed, or something beside the link has shown that the peer is gone.
+  void on_lost(const Error& error);
+  void reset(const char* why);
+  void close();
+
+  // Operations, transfers and unexpected messages keep their peer.
+  void retain() { ++uses_; }
+  void release() {
+    if (--uses_ == 0 && !session_) [[unlikely]]
+      keeper_.on_idle(*this);
+  }
+  [[nodiscard]] std::size_t uses() const { return uses_; }
+  [[nodiscard]] bool idle() const { return uses_ == 0 && !session_; }
+  // Messages that a departed peer left behind can be claimed for a while.
+  [[nodiscard]] bool lingering() const { return linger_timer_.running() && inbox_.has_unclaimed(); }
+
+  // For its inbox, its outbox and their transfers.
+  [[nodiscard]] Commons& commons() const { return commons_; }
+  Backlog& backlog() { return backlog_; }
+  void adopt(std::unique_ptr<Transfer> transfer);
+  void destroy(Transfer& transfer);
+  void speak_soon(Transfer& transfer);
+  void count_sent(std::size_t bytes);
+  void count_received(std::size_t bytes);
+
+  // For its keeper.
+  ListHook keeper_hook;
+  ListHook review_hook;
+  bool unwanted = false;
+
+ private:
+  bool send_next() override;
+  Status on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) override;
+  void on_ended(const link::Ending& ending) override;
+
+  Status unpack(wire::Bytes records);
+  bool ensure_session();
+  void end_session(Errc code);
+  void log_ending(const link::Ending& ending);
+  void on_holds_changed();
+  void on_stuck_check();
+  [[nodiscard]] bool holds_block_receives() const;
+
+  Commons& commons_;
+  std::unique_ptr<link::Link> link_;
+  std::optional<SessionId> session_;
+  std::size_t uses_ = 0;
+  HostAddress* address_ = nullptr;
+  Traffic traffic_;
+  List<Transfer, &Transfer::speaker_hook> speakers_;
+  Outbox outbox_;
+  Inbox inbox_;
+  Backlog backlog_;
+  List<Transfer, &Transfer::peer_hook> transfers_;  // Owned.
+
+  PeerKeeper& keeper_;
+  std::optional<HostPort> destination_;
+  std::optional<IpEndpoint> remote_;
+  unsigned stuck_checks_ = 0;
+  Timer stuck_timer_;
+  Timer linger_timer_;
+};
+
+inline void Peer::count_sent(std::size_t bytes) {
+  traffic_.bytes_sent += bytes;
+  ++commons_.basics.counters[Counter::messages_sent];
+  commons_.basics.counters[Counter::bytes_sent] += bytes;
+}
+
+inline void Peer::count_received(std::size_t bytes) {
+  traffic_.bytes_received += bytes;
+  ++commons_.basics.counters[Counter::messages_received];
+  commons_.basics.counters[Counter::bytes_received] += bytes;
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,153 @@
+// How a peer gets a link, and what happens when it loses one.
+#include <utility>
+
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+
+Peer::Peer(Commons& commons, PeerKeeper& keeper, std::optional<HostPort> destination)
+    : commons_{commons},
+      outbox_{*this, commons},
+      inbox_{*this, commons},
+      backlog_{commons.mailroom.budgets(), [this] { on_holds_changed(); }},
+      keeper_{keeper},
+      destination_{std::move(destination)},
+      stuck_timer_{[this] { on_stuck_check(); }},
+      linger_timer_{[this] { keeper_.on_idle(*this); }} {}
+
+// Only when the engine itself ends is anything still open.
+Peer::~Peer() {
+  for (Transfer& transfer : transfers_) transfer.before_link_ends();
+  link_.reset();
+  transfers_.clear_and_dispose(std::default_delete<Transfer>{});
+  inbox_.discard_unclaimed();
+}
+
+std::string Peer::name() const {
+  if (destination_) return printable(destination_->to_string());
+  return remote_ ? remote_->to_string() : "a new peer";
+}
+
+bool Peer::ensure_session() {
+  if (!session_ && destination_) [[unlikely]]
+    session_ = keeper_.begin_session(*this);
+  return session_.has_value();
+}
+
+Status Peer::attach(SessionId session, Connection connection) {
+  Status opened = connection.link->open(*this, connection.dialect,
+                                        destination_ ? link::Role::connector : link::Role::acceptor,
+                                        connection.largest_write_bytes);
+  if (!opened) return opened;
+  inbox_.discard_unclaimed();  // Nothing from an earlier life meets a receive of this one.
+  link_ = std::move(connection.link);
+  session_ = session;
+  Counters& counters = commons_.basics.counters;
+  ++counters[Counter::peers];
+  ++counters[Counter::connects];
+  if (std::exchange(remote_, connection.remote)) ++counters[Counter::reconnects];
+  link_->hold(backlog_.holds());
+  commons_.basics.log.write(LogLevel::info, "connected {} {} on {}, in the {} dialect",
+                            destination_ ? "to" : "from", name(), link_->adapter().device().name(),
+                            link_->dialect().is_stock() ? "stock" : "native");
+  return {};
+}
+
+void Peer::on_lost(const Error& error) {
+  if (link_) {
+    link_->on_error(error);
+    return;
+  }
+  commons_.basics.log.write(LogLevel::warning, "cannot connect to {}: {}", name(), error.message);
+  end_session(error.code);
+}
+
+void Peer::reset(const char* why) {
+  if (link_) link_->on_error({Errc::reset, why});
+}
+
+void Peer::close() {
+  if (link_) {
+    link_->close();
+  } else if (session_) {
+    end_session(Errc::cancelled);
+  }
+}
+
+void Peer::on_ended(const link::Ending& ending) {
+  log_ending(ending);
+  --commons_.basics.counters[Counter::peers];
+  for (Transfer& transfer : transfers_) transfer.before_link_ends();
+  link_.reset();
+  stuck_timer_.stop();
+  for (Transfer& transfer : transfers_) transfer.on_link_ended(ending.error.code);
+
+  // Messages that arrived whole can still be claimed, unless the address may come to mean a new
+  // life of a peer that never finished the old one.
+  if (!destination_) {
+    commons_.basics.timers.start(linger_timer_, commons_.basics.options.peer_timeout);
+  } else if (!ending.orderly) {
+    inbox_.discard_unclaimed();
+  }
+  end_session(ending.error.code);
+}
+
+void Peer::log_ending(const link::Ending& ending) {
+  if (!ending.orderly) ++commons_.basics.counters[Counter::link_failures];
+  // A client that exits without a word, with nothing open, is an everyday event.
+  const bool harmful = inbox_.has_waiting() || !outbox_.empty() || !transfers_.empty();
+  const bool everyday = ending.orderly || (!harmful && ending.error.code == Errc::reset);
+  if (everyday) {
+    commons_.basics.log.write(LogLevel::info, "the connection with {} ended: {}", name(),
+                              ending.error.message);
+    return;
+  }
+  commons_.basics.log.write(
+      LogLevel::warning, "the connection with {} on {} failed: {}; {}", name(),
+      link_->adapter().device().name(), ending.error.message,
+      destination_ ? "the next post will reconnect" : "the peer may reconnect");
+}
+
+void Peer::end_session(Errc code) {
+  retain();
+  if (const auto session = std::exchange(session_, std::nullopt)) keeper_.end_session(*session);
+  outbox_.fail_waiting(code);
+  inbox_.fail_waiting(code);
+  release();
+}
+
+// A stock peer can be held only by starving it of credits, which stops everything.
+bool Peer::holds_block_receives() const {
+  const wire::Holds holds = backlog_.holds();
+  return link_->dialect().holds ? holds.has(wire::Backlog::announcements) : holds.any();
+}
+
+void Peer::on_holds_changed() {
+  if (!link_) return;
+  link_->hold(backlog_.holds());
+  if (backlog_.holds().any()) ++commons_.basics.counters[Counter::holds];
+  if (!holds_block_receives()) {
+    stuck_timer_.stop();
+  } else if (!stuck_timer_.running()) {
+    stuck_checks_ = 0;
+    on_stuck_check();
+  }
+}
+
+// What is waited for may be behind what is held, and then nothing would ever move again.
+void Peer::on_stuck_check() {
+  constexpr unsigned kChecksPerTimeout = 4;
+  const bool waiting = inbox_.has_waiting() || (!link_->dialect().holds && !transfers_.empty());
+  stuck_checks_ = waiting ? stuck_checks_ + 1 : 0;
+  const Duration timeout = commons_.basics.options.peer_timeout;
+  if (stuck_checks_ <= kChecksPerTimeout) {
+    commons_.basics.timers.start(stuck_timer_, timeout / kChecksPerTimeout);
+    return;
+  }
+  link_->on_error({Errc::no_buffers,
+                   text("for {} ms its messages have waited behind others that nobody takes; take "
+                        "those, or raise unexpected_limit and unclaimed_limit",
+                        in_ms(timeout))});
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,101 @@
+#include "protocol/transfer.hpp"
+
+#include <utility>
+
+#include "protocol/peer.hpp"
+
+namespace sluice::protocol {
+namespace {
+
+// With the link's drain after it, a cancel is reported within a second.
+constexpr Duration kCancelPatience = std::chrono::milliseconds{500};
+
+}  // namespace
+
+Transfer::Transfer(Peer& peer, Share& share, Operation& operation, wire::TransferId id,
+                   std::size_t bytes)
+    : peer_{peer},
+      commons_{peer.commons()},
+      id_{id},
+      bytes_{bytes},
+      dialect_{peer.link()->dialect()},
+      domain_{peer.link()->adapter().domain()},
+      cursor_{operation.posting.buffers},
+      operation_{&operation},
+      share_{share},
+      cancel_deadline_{[this] {
+        if (linked_) peer_.reset("a transfer could not be cancelled any other way");
+      }} {
+  operation.transfer = this;
+}
+
+Transfer::~Transfer() = default;
+
+void Transfer::cancel() {
+  if (std::exchange(cancelled_, true)) return;
+  commons_.basics.timers.start(cancel_deadline_, kCancelPatience);
+  if (!concluded()) try_to_cancel();
+}
+
+void Transfer::on_link_ended(Errc code) {
+  linked_ = false;
+  speaker_hook.unlink();
+  let_go_of_link();
+  conclude(code);
+}
+
+void Transfer::conclude(Errc outcome) {
+  schedule();
+  if (concluded()) return;
+  outcome_ = outcome;
+  stop_claiming();
+  on_concluded();
+}
+
+bool Transfer::claim_share(std::size_t steps) {
+  if (!pass_) pass_ = share_.enter(claimant_, steps);
+  return pass_ != nullptr;
+}
+
+std::optional<Errc> Transfer::wait_or_give_up(const Error& refusal, memory::PinUse use) {
+  if (refusal.code == Errc::no_memory && commons_.chores.wait_for_memory(*this, use)) return {};
+  commons_.basics.log.write(LogLevel::error, "a transfer of {} with {} failed: {}",
+                            size_text(bytes_), peer_.name(), refusal.message);
+  return refusal.code == Errc::no_buffers ? Errc::no_memory : refusal.code;
+}
+
+void Transfer::report_if_concluded() {
+  if (!outcome_) return;
+  pass_.reset();
+  cancel_deadline_.stop();
+  if (Operation* operation = std::exchange(operation_, nullptr)) {
+    if (*outcome_ == Errc::none) {
+      commons_.operations.succeed(*operation, bytes_);
+    } else {
+      commons_.operations.fail(*operation, cancelled_ ? Errc::cancelled : *outcome_);
+    }
+  }
+  if (!speaker_hook.is_linked()) peer_.destroy(*this);
+}
+
+wire::StopReason reason_for(Errc code) {
+  switch (code) {
+    case Errc::cancelled:
+      return wire::StopReason::cancelled;
+    case Errc::message_too_large:
+      return wire::StopReason::too_large;
+    case Errc::no_memory:
+      return wire::StopReason::no_memory;
+    default:
+      return wire::StopReason::failed;
+  }
+}
+
+Errc code_for(wire::StopReason reason) {
+  for (const Errc code : {Errc::cancelled, Errc::message_too_large, Errc::no_memory}) {
+    if (reason_for(code) == reason) return code;
+  }
+  return Errc::io;
+}
+
+}  // namespace sluice::protocol

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "link/link.hpp"
+#include "protocol/commons.hpp"
+#include "protocol/share.hpp"
+
+namespace sluice::protocol {
+
+// One end of a rendezvous:
+//
+//   sender                         receiver
+//      |-------- request (RTS) ------->|
+//      |<------- grant (CTS) ----------|  \  once toward a stock peer,
+//      |-------- RDMA writes --------->|   > otherwise as often as the
+//      |-------- done ---------------->|  /  receiver's memory demands
+//
+// Events only change its state and schedule it as a chore. finish() alone reports the operation,
+// and only when the transfer holds no memory any more: after that no adapter touches the buffers.
+class Transfer : public Chore {
+ public:
+  virtual ~Transfer();
+
+  // Offers the link one request from what it has to say; false if the link had no room.
+  virtual bool speak(link::Link& link) = 0;
+  void cancel();
+  // Before the link's queue pair is destroyed, and after.
+  virtual void before_link_ends() {}
+  void on_link_ended(Errc code);
+
+  ListHook peer_hook;
+  ListHook speaker_hook;
+  MatchHook<Transfer> by_id;
+
+ protected:
+  Transfer(Peer& peer, Share& share, Operation& operation, wire::TransferId id, std::size_t bytes);
+
+  // Ends early if that can be done by agreement; the deadline takes care of the rest.
+  virtual void try_to_cancel() = 0;
+  virtual void let_go_of_link() = 0;
+  // No more messages for it are expected, and no more memory is wanted.
+  virtual void on_concluded() = 0;
+
+  // The first conclusion stands.
+  void conclude(Errc outcome);
+  [[nodiscard]] bool concluded() const { return outcome_.has_value(); }
+  void schedule() { commons_.chores.schedule(*this); }
+
+  // Whether it may pin `steps` more now. The pass then goes with the memory.
+  bool claim_share(std::size_t steps);
+  void stop_claiming() { share_.withdraw(claimant_); }
+  Share::Pass take_pass() { return std::move(pass_); }
+  // After memory was refused: nothing if it now waits for some, else the code to give up with.
+  std::optional<Errc> wait_or_give_up(const Error& refusal, memory::PinUse use);
+  // For a finish() that holds no memory. This may be the last thing that the transfer does.
+  void report_if_concluded();
+
+  Peer& peer_;
+  Commons& commons_;
+  const wire::TransferId id_;
+  const std::size_t bytes_;
+  const wire::Dialect dialect_;
+  const std::shared_ptr<memory::Domain> domain_;
+  memory::Cursor cursor_;  // Belongs to work().
+
+ private:
+  Operation* operation_;
+  Share& share_;
+  Share::Claimant claimant_{*this};
+  Share::Pass pass_;
+  std::optional<Errc> outcome_;
+  bool linked_ = true;
+  bool cancelled_ = false;
+  Timer cancel_deadline_;
+};
+
+using TransferTable = MatchTable<Transfer, &Transfer::by_id>;
+
+inline std::uint64_t key_of(wire::TransferId id) { return static_cast<std::uint64_t>(id); }
+
+wire::StopReason reason_for(Errc code);
+Errc code_for(wire::StopReason reason);
+
+// For work(), which may not throw.
+template <typename Attempt>
+auto without_throwing(Attempt&& attempt) noexcept -> decltype(attempt()) {
+  try {
+    return std::forward<Attempt>(attempt)();
+  } catch (const std::bad_alloc&) {
+    return Failure{Error{Errc::no_buffers, "no memory"}};
+  }
+}
+
+}  // namespace sluice::protocol

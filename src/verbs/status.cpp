@@ -1,0 +1,30 @@
+#include "verbs/status.hpp"
+
+namespace sluice::verbs {
+
+Error explain(ibv_wc_status status) {
+  const auto with = [&](Errc code, const char* cause) {
+    return Error{code, text("{} (verbs status {}): {}", ibv_wc_status_str(status),
+                            static_cast<int>(status), cause)};
+  };
+  switch (status) {
+    case IBV_WC_RETRY_EXC_ERR:
+      return with(Errc::unreachable,
+                  "the peer's adapter did not answer; the peer is gone, a link is down, or the "
+                  "two ports differ in MTU, GID or partition");
+    case IBV_WC_WR_FLUSH_ERR:
+      return with(Errc::reset, "the queue pair went into its error state");
+    case IBV_WC_REM_ACCESS_ERR:
+      return with(Errc::reset, "the peer has withdrawn the memory that it granted");
+    case IBV_WC_LOC_LEN_ERR:
+      return with(Errc::protocol, "the peer sent more than a receive buffer holds");
+    case IBV_WC_LOC_PROT_ERR:
+      return with(Errc::io, "a buffer was freed or unmapped before its operation was reported");
+    case IBV_WC_LOC_QP_OP_ERR:
+      return with(Errc::network_down, "the adapter could not send; is its link down?");
+    default:
+      return with(Errc::io, "the adapter gave up on a work request");
+  }
+}
+
+}  // namespace sluice::verbs

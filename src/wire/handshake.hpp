@@ -1,0 +1,95 @@
+// What two ends tell each other before their queue pairs are connected.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/ip_address.hpp"
+#include "wire/bytes.hpp"
+#include "wire/dialect.hpp"
+
+namespace sluice::wire {
+
+using Gid = IpAddress;
+
+enum class LinkLayer : std::uint8_t { infiniband = 1, ethernet = 2 };
+
+// Best first. Two ends can talk only through GIDs of one kind.
+enum class GidKind : std::uint8_t {
+  roce_v2_ipv4 = 1,
+  roce_v2_ipv6 = 2,
+  roce_v2_link_local = 3,
+  roce_v1 = 4,
+  infiniband = 5,
+};
+
+// The stock hello. Nothing in it says which address it holds: each side assumes its own kind.
+struct Hello {
+  std::uint16_t lid = 0;
+  Gid gid;
+  std::uint32_t queue_pair = 0;
+};
+constexpr std::size_t kHelloBytes = 20;
+constexpr std::size_t kOldHelloBytes = 8;  // OrangeFS before 2.9.8.
+
+std::array<std::byte, kHelloBytes> encode(const Hello& hello, LinkLayer layer);
+Result<Hello> decode_hello(std::span<const std::byte, kHelloBytes> bytes, LinkLayer layer);
+
+// A stock acceptor echoes the sync word; a Sluice acceptor answers the question.
+enum class SyncWord : std::uint32_t {
+  stock = 0,
+  question = 0x3f434c53,  // "SLC?"
+  answer = 0x21434c53,    // "SLC!"
+  ready = 0x2e434c53,     // "SLC."
+};
+constexpr std::size_t kSyncBytes = 4;
+
+std::array<std::byte, kSyncBytes> encode(SyncWord word);
+SyncWord decode_sync(std::span<const std::byte, kSyncBytes> bytes);
+
+constexpr std::uint16_t kVersion = 1;
+constexpr std::uint16_t kOldestVersion = 1;
+
+// Bits of Offer::features. A reader ignores those that it does not know.
+constexpr std::uint32_t kReadsPacks = 1;
+constexpr std::uint32_t kInvalidates = 2;
+constexpr std::uint32_t kOversubscribes = 4;
+
+struct OfferedGid {
+  GidKind kind;
+  Gid gid;
+
+  bool operator==(const OfferedGid&) const = default;
+};
+
+// One Sluice peer's terms. Under rdma_cm, which finds the path itself, the path is left empty.
+struct Offer {
+  std::uint16_t version = kVersion;
+  std::uint16_t oldest_version = kOldestVersion;
+  std::uint16_t receive_credits = kStockReceiveDepth;
+  std::uint32_t features = 0;
+
+  std::uint32_t first_psn = 0;
+  std::uint16_t mtu_bytes = 0;
+  std::uint16_t lid = 0;
+  LinkLayer layer{};
+  std::vector<OfferedGid> gids;
+
+  bool operator==(const Offer&) const = default;
+};
+
+// Every version's offer begins with the same prefix, which holds its length.
+constexpr std::size_t kOfferPrefixBytes = 12;
+
+std::vector<std::byte> encode(const Offer& offer);
+[[nodiscard]] bool begins_offer(Bytes bytes);
+Result<std::size_t> offer_length(Bytes prefix);
+// Bytes that follow the offer are ignored. A version that this release cannot speak is an error.
+Result<Offer> decode_offer(Bytes bytes);
+
+Dialect agree(const Offer& ours, const Offer& theirs);
+
+}  // namespace sluice::wire

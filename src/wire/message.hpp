@@ -1,0 +1,198 @@
+// The messages of both dialects. doc/wire-protocol.md draws them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "base/error.hpp"
+#include "wire/bytes.hpp"
+#include "wire/dialect.hpp"
+
+namespace sluice::wire {
+
+enum class Type : std::uint32_t {
+  eager = 1,
+  unexpected = 2,
+  request = 3,  // RTS
+  clear = 4,    // CTS: the one grant of a stock rendezvous
+  done = 5,
+  credit = 6,
+  goodbye = 7,
+  grant = 8,
+  reject = 9,
+  abort = 10,
+  pack = 11,
+};
+
+using Tag = std::int32_t;
+enum class TransferId : std::uint64_t {};
+
+// Kinds of message that pile up when nobody takes them; a receiver can hold back each.
+enum class Backlog : std::uint8_t { unexpected, payloads, announcements };
+constexpr std::size_t kBacklogKinds = 3;
+
+class Holds {
+ public:
+  Holds() = default;
+  explicit Holds(std::uint8_t bits) : bits_{bits} {}
+
+  [[nodiscard]] bool any() const { return bits_ != 0; }
+  [[nodiscard]] bool has(Backlog kind) const { return (bits_ & bit(kind)) != 0; }
+  [[nodiscard]] std::uint8_t bits() const { return bits_; }
+  void set(Backlog kind, bool held) {
+    bits_ = static_cast<std::uint8_t>(held ? bits_ | bit(kind) : bits_ & ~bit(kind));
+  }
+  bool operator==(const Holds&) const = default;
+
+ private:
+  static unsigned bit(Backlog kind) { return 1U << static_cast<unsigned>(kind); }
+  std::uint8_t bits_ = 0;
+};
+
+// What every send says about the traffic in the other direction.
+struct Flow {
+  std::uint32_t credits = 0;
+  Holds holds;
+};
+
+struct Header {
+  Le32 type;
+  Le32 flow;  // Credits, with the holds in the top byte. Inside a pack: the record's length.
+};
+struct EagerLayout {
+  Header header;
+  Little<Tag> tag;
+  Le32 pad;
+};
+static_assert(sizeof(Header) == 8 && sizeof(EagerLayout) == 16);
+
+constexpr std::size_t kMessageBytes = 16384;
+constexpr std::size_t kEagerBytes = kMessageBytes - sizeof(EagerLayout);
+constexpr std::size_t kLargestTransfer = INT32_MAX;  // BMI reports the limit in an int.
+constexpr std::size_t kRequestBytes = 32;
+constexpr std::size_t kGrantBytes = 48;
+constexpr std::size_t kDoneBytes = 16;
+constexpr std::size_t kStopBytes = 24;
+constexpr std::size_t kPackRecords = 64;
+
+struct RemoteRange {
+  std::uint64_t address = 0;
+  std::uint32_t bytes = 0;
+  std::uint32_t key = 0;
+
+  bool operator==(const RemoteRange&) const = default;
+};
+
+// The three arrays of a grant, left where they arrived.
+class RangeArrays {
+ public:
+  explicit RangeArrays(Bytes arrays) : arrays_{arrays} {}
+
+  [[nodiscard]] std::size_t size() const { return arrays_.size() / kBytesPerRange; }
+  RemoteRange operator[](std::size_t index) const;
+
+  static constexpr std::size_t kBytesPerRange = 16;
+
+ private:
+  Bytes arrays_;
+};
+
+enum class StopReason : std::uint32_t { cancelled = 1, too_large = 2, no_memory = 3, failed = 4 };
+
+struct Eager {
+  Tag tag;
+  Bytes payload;
+};
+struct Unexpected {
+  Tag tag;
+  Bytes payload;
+};
+struct Request {
+  Tag tag;
+  TransferId id;
+  std::size_t bytes;
+};
+struct Grant {
+  TransferId id;
+  std::size_t offset;
+  bool wants_invalidation;
+  RangeArrays ranges;
+};
+struct Done {
+  TransferId id;
+};
+struct Credit {};
+struct Goodbye {};
+struct Reject {
+  TransferId id;
+  StopReason reason;
+};
+struct Abort {
+  TransferId id;
+  StopReason reason;
+};
+struct Pack {
+  Bytes records;
+};
+
+using Message =
+    std::variant<Eager, Unexpected, Request, Grant, Done, Credit, Goodbye, Reject, Abort, Pack>;
+
+// Decoders check every length and count, and that the dialect has the message.
+Result<Message> decode(Bytes bytes, const Dialect& dialect);
+// Takes the next record off the front of a pack.
+Result<Bytes> take_record(Bytes& records);
+
+// `bytes` holds at least a header.
+inline Type type_of(Bytes bytes) { return Type{load<Header>(bytes).type.load()}; }
+
+constexpr unsigned kHoldsShift = 24;
+
+inline Flow flow_of(Bytes bytes, const Dialect& dialect) {
+  const std::uint32_t field = load<Header>(bytes).flow.load();
+  if (!dialect.holds) return {field, {}};
+  return {field & ((1U << kHoldsShift) - 1),
+          Holds{static_cast<std::uint8_t>(field >> kHoldsShift)}};
+}
+
+// Encoders write whole messages with no flow; the link stamps that on as the message leaves.
+inline void stamp(Space message, Flow flow) {
+  const Le32 field = flow.credits | (std::uint32_t{flow.holds.bits()} << kHoldsShift);
+  store(message, field, offsetof(Header, flow));
+}
+
+constexpr Header header(Type type) { return {static_cast<std::uint32_t>(type), 0}; }
+
+// Returns where the payload goes.
+inline Space encode_eager(Space space, Type type, Tag tag) {
+  store(space, EagerLayout{header(type), tag, 0});
+  return space.subspan(sizeof(EagerLayout));
+}
+
+void encode(Space space, const Request& request);
+void encode(Space space, const Done& done);
+void encode(Space space, const Reject& reject);
+void encode(Space space, const Abort& abort);
+
+// Sluice offers one range a grant: a stock sender cannot overflow on that, or misplace bytes.
+struct OneRangeGrant {
+  TransferId id;
+  std::size_t offset;
+  bool wants_invalidation;
+  RemoteRange range;
+};
+void encode(Space space, const OneRangeGrant& grant, const Dialect& dialect);
+
+// Records start on multiples of 8.
+constexpr std::size_t record_bytes(std::size_t message_bytes) { return (message_bytes + 7) & ~7UL; }
+
+// Makes a record of the message of `message_bytes` at the front of `space`; returns the rest.
+inline Space seal_record(Space space, std::size_t message_bytes) {
+  store(space, Le32{static_cast<std::uint32_t>(message_bytes)}, offsetof(Header, flow));
+  for (std::size_t i = message_bytes; i < record_bytes(message_bytes); ++i) space[i] = {};
+  return space.subspan(record_bytes(message_bytes));
+}
+
+}  // namespace sluice::wire
