@@ -10,4 +10,12 @@ libbmi_core_la_SOURCES = \
   src/bmi/running_methods.cpp src/bmi/running_methods.hpp \
   src/bmi/setup.cpp \
   src/bmi/state.cpp src/bmi/state.hpp
+
+lib_LTLIBRARIES += libsluice-bmi.la
+libsluice_bmi_la_SOURCES =
+# Names a C++ source, which need not exist, so that the C++ driver links.
+nodist_EXTRA_libsluice_bmi_la_SOURCES = link-as-cxx.cpp
+libsluice_bmi_la_LDFLAGS = -version-info 0:0:0 \
+  -Wl,--version-script=$(srcdir)/src/bmi/libsluice-bmi.map
+libsluice_bmi_la_LIBADD = libbmi-core.la libsluice.la
 EXTRA_DIST += src/bmi/libsluice-bmi.map
