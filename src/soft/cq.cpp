@@ -40,7 +40,8 @@ ibv_wc Cq::blank(std::uint64_t wr_id, ibv_wc_status status, std::uint32_t qp_num
   wc.status = status;
   wc.qp_num = qp_num;
   wc.vendor_err = 0;
-  wc.opcode = profile().rxe_quirks ? IBV_WC_SEND : static_cast<ibv_wc_opcode>(garbage & 0x82);
+  // Random but plausible: stock bmi_rdma never finishes closing if it sees any other opcode.
+  wc.opcode = profile().rxe_quirks || garbage < 0x80 ? IBV_WC_SEND : IBV_WC_RECV;
   return wc;
 }
 

@@ -173,6 +173,9 @@ TEST_F(Soft, ThreadsDriveThousandsOfQps) {
 }
 
 TEST_F(Soft, GibibyteWriteArrives) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "TSan would need several GiB of shadow memory";
+#endif
   constexpr std::size_t kBytes = 1U << 30;
   constexpr std::size_t kView = 4U << 20;
   // Each side is one small file mapped again and again, so the test needs little memory.

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <iostream>
 #include <system_error>
 #include <thread>
@@ -261,6 +262,7 @@ void connect(const Node& a, const Node& b, const Tuning& tuning) {
 Child::Child(const std::function<void(const Child&)>& body) {
   std::array<int, 2> ends{};
   check(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0, "socketpair");
+  (void)std::fflush(nullptr);
   pid_ = fork();
   check(pid_ >= 0, "fork");
   socket_ = pid_ == 0 ? ends[0] : ends[1];
