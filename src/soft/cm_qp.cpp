@@ -99,6 +99,8 @@ void CmId::stop_qp() {
   if (verbs == nullptr) return;
   Host& host = device().host();
   const std::scoped_lock lock(host);
+  // Hardware sends a last short message faster than its QP can be stopped. Stock peers rely on it.
+  host.progress();
   if (!is_iwarp() && qp != nullptr) own(qp).enter_error();
   Qp* const stream = host.find_qp(ours_.param.qp_num);
   if (stream != nullptr && stream->serial() == stream_qp_serial_) stream->enter_error();

@@ -264,6 +264,17 @@ TEST_F(Soft, IwarpAcceptorWaitsForTheConnectorsFirstMessage) {
   EXPECT_EQ(server.node->await().status, IBV_WC_SUCCESS);
 }
 
+TEST_F(Soft, MessagePostedJustBeforeDisconnectLeaves) {
+  use("profile=cxgb4");
+  Side server;
+  Side client;
+  establish(client, server, device_address());
+  server.node->receive(1, {});
+  client.node->post(Work::send(2, {}));
+  ASSERT_EQ(rdma_disconnect(client.id), 0);
+  EXPECT_EQ(server.node->await().status, IBV_WC_SUCCESS);
+}
+
 TEST_F(Soft, WildcardListenerHearsBothFamiliesOnAnyDevice) {
   use("devices=2");
   Side server;
