@@ -11,7 +11,7 @@ noinst_PROGRAMS =
 check_LTLIBRARIES =
 check_PROGRAMS =
 pkginclude_HEADERS = include/bmi.h include/bmi-types.h include/sluice.h
-noinst_HEADERS = src/method/abi.hpp
+noinst_HEADERS = src/method/abi.hpp src/unit.hpp
 EXTRA_DIST = LICENSE
 CLEANFILES =
 
@@ -25,6 +25,14 @@ THREADED_TESTS =
 # Tests are linked to run in place, without libtool's wrapper scripts.
 RUN_IN_PLACE = -no-install
 GTEST_MAIN_LIBS = -lgtest_main $(GTEST_LIBS)
+
+# units/NAME.cpp includes the files listed in NAME_sources. Compiled together they take a quarter
+# of the time, and the data path is inlined across its layers. Lint still compiles each by itself.
+units/%.cpp: Makefile
+	@$(MKDIR_P) units && printf '#include "%s"\n' src/unit.hpp $(filter %.cpp,$($*_sources)) >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+.PRECIOUS: units/%.cpp
+CLEANFILES += units/*.cpp
 
 include src/engine.mk
 include src/soft/local.mk

@@ -1,6 +1,4 @@
-# Everything below the C tables. Tests link it with the soft adapter.
-noinst_LTLIBRARIES += libengine.la
-libengine_la_SOURCES = \
+foundation_sources = \
   src/base/basics.hpp \
   src/base/bmi_address.cpp \
   src/base/bmi_address.hpp \
@@ -26,12 +24,6 @@ libengine_la_SOURCES = \
   src/base/text.hpp \
   src/base/timers.cpp \
   src/base/timers.hpp \
-  src/wire/bytes.hpp \
-  src/wire/dialect.hpp \
-  src/wire/handshake.cpp \
-  src/wire/handshake.hpp \
-  src/wire/message.cpp \
-  src/wire/message.hpp \
   src/verbs/device.cpp \
   src/verbs/device.hpp \
   src/verbs/inheritance.cpp \
@@ -41,7 +33,15 @@ libengine_la_SOURCES = \
   src/verbs/queue_pair.cpp \
   src/verbs/queue_pair.hpp \
   src/verbs/status.cpp \
-  src/verbs/status.hpp \
+  src/verbs/status.hpp
+
+data_path_sources = \
+  src/wire/bytes.hpp \
+  src/wire/dialect.hpp \
+  src/wire/handshake.cpp \
+  src/wire/handshake.hpp \
+  src/wire/message.cpp \
+  src/wire/message.hpp \
   src/memory/buffer_list.cpp \
   src/memory/buffer_list.hpp \
   src/memory/domain.cpp \
@@ -126,7 +126,9 @@ libengine_la_SOURCES = \
   src/progress/fair_mutex.cpp \
   src/progress/fair_mutex.hpp \
   src/progress/shared_engine.cpp \
-  src/progress/shared_engine.hpp \
+  src/progress/shared_engine.hpp
+
+connect_sources = \
   src/connect/call.cpp \
   src/connect/call.hpp \
   src/connect/cm_channel.cpp \
@@ -153,10 +155,8 @@ libengine_la_SOURCES = \
   src/connect/transports.hpp \
   src/connect/workers.cpp \
   src/connect/workers.hpp
-libengine_la_LIBADD = $(EV_LIBS)
 
-lib_LTLIBRARIES += libsluice.la
-libsluice_la_SOURCES = \
+method_sources = \
   src/method/address.hpp \
   src/method/host.cpp \
   src/method/host.hpp \
@@ -171,6 +171,16 @@ libsluice_la_SOURCES = \
   src/method/process.hpp \
   src/method/public_api.cpp \
   src/method/tables.cpp
+
+EXTRA_DIST += $(foundation_sources) $(data_path_sources) $(connect_sources) $(method_sources)
+
+# Everything below the C tables. Tests link it with the soft adapter.
+noinst_LTLIBRARIES += libengine.la
+nodist_libengine_la_SOURCES = units/data_path.cpp units/connect.cpp units/foundation.cpp
+libengine_la_LIBADD = $(EV_LIBS)
+
+lib_LTLIBRARIES += libsluice.la
+nodist_libsluice_la_SOURCES = units/method.cpp
 libsluice_la_LIBADD = libengine.la $(RDMACM_LIBS) $(VERBS_LIBS)
 # It is never unloaded: its fork handlers, and a name lookup that was left behind, outlive finalize.
 libsluice_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete \

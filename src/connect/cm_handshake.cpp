@@ -40,9 +40,9 @@ Failure explain(const CmEvent& event) {
 }
 
 // The steps that both roles take.
-class Handshake {
+class CmSteps {
  public:
-  Handshake(Call& call, CmId& id) : call_{call}, id_{id} {}
+  CmSteps(Call& call, CmId& id) : call_{call}, id_{id} {}
 
   Task<> expect(rdma_cm_event_type type) {
     const CmEvent event = co_await id_.next_event();
@@ -141,7 +141,7 @@ class Handshake {
 }  // namespace
 
 Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress remote) {
-  Handshake shake{call, *id};
+  CmSteps shake{call, *id};
   if (auto traffic_class = call.options().traffic_class) {
     check(rdma_set_option(id->handle(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1),
           "cannot set traffic_class");
@@ -173,7 +173,7 @@ Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress re
 // A message can come before the word that the connection is established, so the engine gets the
 // link before the peer gets its answer.
 Task<> accept_through_cm(Call& call, std::unique_ptr<CmId> id, CmEvent request) {
-  Handshake shake{call, *id};
+  CmSteps shake{call, *id};
   try {
     call.admit();
     shake.prepare_link();

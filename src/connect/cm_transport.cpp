@@ -8,12 +8,12 @@
 namespace sluice::connect {
 namespace {
 
-constexpr int kBacklog = 16384;
+constexpr int kCmBacklog = 16384;
 
 // One that is bound to a device's address dies with that device, and listens again when it is back.
-class Listener : Immovable {
+class CmListener : Immovable {
  public:
-  Listener(CmChannel& channel, Timers& timers, SocketAddress local)
+  CmListener(CmChannel& channel, Timers& timers, SocketAddress local)
       : channel_{channel}, timers_{timers}, local_{local}, retry_{[this] {
           if (!open()) timers_.start(retry_, std::chrono::seconds{1});
         }} {}
@@ -28,7 +28,7 @@ class Listener : Immovable {
     if (local_.family() == AF_INET6) {
       rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &on, sizeof on);
     }
-    if (rdma_bind_addr(id, local_.raw()) != 0 || rdma_listen(id, kBacklog) != 0) {
+    if (rdma_bind_addr(id, local_.raw()) != 0 || rdma_listen(id, kCmBacklog) != 0) {
       const int error_number = errno;
       return system_failure(error_number, "cannot listen on " + local_.endpoint().to_string());
     }
@@ -86,7 +86,7 @@ class CmTransport final : public Transport {
   Timers& timers() { return switchboard_.engine().basics().timers; }
 
   void on_request(std::unique_ptr<CmId> id, CmEvent event) {
-    if (waiting_.size() < kBacklog) waiting_.push_back({std::move(id), std::move(event)});
+    if (waiting_.size() < kCmBacklog) waiting_.push_back({std::move(id), std::move(event)});
     answer_waiting();
   }
 
@@ -103,7 +103,7 @@ class CmTransport final : public Transport {
 
   Switchboard& switchboard_;
   CmChannel channel_;
-  std::list<Listener> listeners_;
+  std::list<CmListener> listeners_;
   std::list<Request> waiting_;
   Timer resume_;
 };

@@ -13,9 +13,9 @@ using wire::SyncWord;
 using HelloBytes = std::array<std::byte, wire::kHelloBytes>;
 
 // The steps that both roles take.
-class Handshake {
+class TcpSteps {
  public:
-  Handshake(Call& call, Socket& socket) : call_{call}, socket_{socket} {}
+  TcpSteps(Call& call, Socket& socket) : call_{call}, socket_{socket} {}
 
   void prepare_link() {
     call_.set_step("preparing a queue pair");
@@ -106,7 +106,7 @@ class Handshake {
 // A stock acceptor never sends first, so the queue pair can stay in INIT until the dialect is
 // known.
 Task<> shake_as_connector(Call& call, Socket socket) {
-  Handshake shake{call, socket};
+  TcpSteps shake{call, socket};
   shake.prepare_link();
   shake.write_hello();
   co_await shake.read_hello();
@@ -135,7 +135,7 @@ Task<> shake_as_connector(Call& call, Socket socket) {
 
 // The peer may send as soon as it has read the last word, so the engine gets the link before that.
 Task<> shake_as_acceptor(Call& call, Socket socket) {
-  Handshake shake{call, socket};
+  TcpSteps shake{call, socket};
   co_await shake.read_hello();
   call.admit();
   shake.prepare_link();

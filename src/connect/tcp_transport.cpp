@@ -8,9 +8,9 @@
 namespace sluice::connect {
 namespace {
 
-class Listener : Immovable {
+class TcpListener : Immovable {
  public:
-  Listener(Switchboard& switchboard, Descriptor socket)
+  TcpListener(Switchboard& switchboard, Descriptor socket)
       : switchboard_{switchboard},
         socket_{std::move(socket)},
         watch_{switchboard.loop(), socket_.number(), Interest::read, [this] { accept_one(); }},
@@ -69,7 +69,7 @@ class TcpTransport final : public Transport {
 
  private:
   Switchboard& switchboard_;
-  std::list<Listener> listeners_;
+  std::list<TcpListener> listeners_;
 };
 
 }  // namespace
