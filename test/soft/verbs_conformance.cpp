@@ -261,16 +261,15 @@ TEST_F(Connected, ErrorFlushesUnsignalledWorkAndReceivesInOrder) {
   ASSERT_EQ(
       try_post(a.qp, {Work::write(1, {source.piece(0, 8)}, 8, 0).flags(0), probe(2).flags(0)}),
       Posted{});
-  std::vector<std::pair<std::uint64_t, ibv_wc_status>> seen;
-  while (seen.size() < 4) {
+  using Seen = std::vector<std::pair<std::uint64_t, ibv_wc_status>>;
+  Seen sends;
+  Seen receives;
+  for (int i = 0; i < 4; ++i) {
     const ibv_wc wc = a.await();
-    seen.emplace_back(wc.wr_id, wc.status);
+    (wc.wr_id < 10 ? sends : receives).emplace_back(wc.wr_id, wc.status);
   }
-  std::ranges::stable_partition(seen, [](const auto& entry) { return entry.first < 10; });
-  EXPECT_EQ(seen, (decltype(seen){{1, IBV_WC_REM_ACCESS_ERR},
-                                  {2, IBV_WC_WR_FLUSH_ERR},
-                                  {10, IBV_WC_WR_FLUSH_ERR},
-                                  {11, IBV_WC_WR_FLUSH_ERR}}));
+  EXPECT_EQ(sends, (Seen{{1, IBV_WC_REM_ACCESS_ERR}, {2, IBV_WC_WR_FLUSH_ERR}}));
+  EXPECT_EQ(receives, (Seen{{10, IBV_WC_WR_FLUSH_ERR}, {11, IBV_WC_WR_FLUSH_ERR}}));
 }
 
 TEST_F(Connected, ResetDropsReceivesAndAllowsANewConnection) {
