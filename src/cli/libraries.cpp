@@ -48,4 +48,9 @@ void preload(const std::string& path) {
   if (setenv("LD_PRELOAD", list.c_str(), 1) != 0) throw_errno("cannot set LD_PRELOAD");
 }
 
+bool is_preloaded(std::string_view path) {
+  const char* const list = std::getenv("LD_PRELOAD");
+  return list != nullptr && std::string_view{list}.find(path) != std::string_view::npos;
+}
+
 }  // namespace sluice::cli

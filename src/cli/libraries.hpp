@@ -17,4 +17,7 @@ std::string companion_library(std::string_view file_name);
 // Adds a library to LD_PRELOAD, for the programs that this process goes on to execute.
 void preload(const std::string& path);
 
+// Whether LD_PRELOAD names the library, which is not to say that it was loaded.
+bool is_preloaded(std::string_view path);
+
 }  // namespace sluice::cli

@@ -1,9 +1,50 @@
-bin_PROGRAMS += sluice
-sluice_SOURCES = src/cli/main.cpp
-sluice_LDADD = libcli.la
+cli_sources = \
+  src/cli/bmi.cpp src/cli/bmi.hpp \
+  src/cli/child.cpp src/cli/child.hpp \
+  src/cli/environment.cpp src/cli/environment.hpp \
+  src/cli/fabric.cpp src/cli/fabric.hpp \
+  src/cli/failure.hpp \
+  src/cli/libraries.cpp src/cli/libraries.hpp \
+  src/cli/units.cpp src/cli/units.hpp \
+  src/cli/words.hpp \
+  src/cli/perf/channel.cpp src/cli/perf/channel.hpp \
+  src/cli/perf/exercise.cpp src/cli/perf/exercise.hpp \
+  src/cli/perf/perf.cpp src/cli/perf/perf.hpp \
+  src/cli/perf/settings.hpp \
+  src/cli/perf/table.cpp src/cli/perf/table.hpp \
+  src/cli/perf/trial.cpp src/cli/perf/trial.hpp
+
+cli_stress_sources = \
+  src/cli/stress/board.cpp src/cli/stress/board.hpp \
+  src/cli/stress/client.cpp \
+  src/cli/stress/conversation.cpp src/cli/stress/conversation.hpp \
+  src/cli/stress/faults.cpp src/cli/stress/faults.hpp \
+  src/cli/stress/histogram.hpp \
+  src/cli/stress/job.cpp src/cli/stress/job.hpp \
+  src/cli/stress/layout.cpp src/cli/stress/layout.hpp \
+  src/cli/stress/ledger.cpp src/cli/stress/ledger.hpp \
+  src/cli/stress/member.cpp src/cli/stress/member.hpp \
+  src/cli/stress/pattern.cpp src/cli/stress/pattern.hpp \
+  src/cli/stress/process.cpp src/cli/stress/process.hpp \
+  src/cli/stress/quarantine.cpp src/cli/stress/quarantine.hpp \
+  src/cli/stress/random.hpp \
+  src/cli/stress/report.cpp src/cli/stress/report.hpp \
+  src/cli/stress/result.hpp \
+  src/cli/stress/server.cpp \
+  src/cli/stress/settings.hpp \
+  src/cli/stress/stress.cpp src/cli/stress/stress.hpp \
+  src/cli/stress/supervisor.cpp src/cli/stress/supervisor.hpp \
+  src/cli/stress/worker.cpp src/cli/stress/worker.hpp
+
+EXTRA_DIST += $(cli_sources) $(cli_stress_sources) doc/tools.md
 
 # Everything but the command line, so that tests can link it.
 noinst_LTLIBRARIES += libcli.la
-libcli_la_SOURCES = \
-  src/cli/failure.hpp \
-  src/cli/libraries.cpp src/cli/libraries.hpp
+libcli_la_SOURCES = src/cli/json.cpp src/cli/json.hpp
+nodist_libcli_la_SOURCES = units/cli.cpp units/cli_stress.cpp
+
+bin_PROGRAMS += sluice
+sluice_SOURCES = src/cli/main.cpp src/cli/flags.hpp
+sluice_LDADD = libcli.la libsluice-bmi.la libsluice.la
+# Finds the libraries from where it lies, so that an installed tree can be moved.
+sluice_LDFLAGS = -Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'

@@ -5,8 +5,12 @@
 #include <exception>
 #include <functional>
 #include <iostream>
+#include <memory>
 
 #include "cli/failure.hpp"
+#include "cli/flags.hpp"
+#include "cli/perf/perf.hpp"
+#include "cli/stress/stress.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -14,12 +18,119 @@ namespace {
 // What the chosen subcommand will do once parsing is over. Returns the exit status.
 using Action = std::function<int()>;
 
+constexpr std::uint64_t kLargestCount = 1'000'000'000;
+constexpr std::uint64_t kLargestSize = 1024 * 1024 * kGiB;
+
+constexpr const char* kStressExamples = R"(Examples:
+  sluice stress                           32 clients through a send queue of 4
+  sluice stress -w read,write -n 100      100 scattered reads a client, then 100 writes
+  sluice stress -w write -s 10G -c 1 -n 1 one 10 GiB stream
+  sluice stress --faults -d 20m           kill, stop, restart and cancel for 20 minutes
+  sluice stress --listen ib://server:3335
+  sluice stress --connect ib://server:3335
+
+Exit status: 0 if every byte and operation was right, 1 if not, 2 for a bad command line.)";
+
+constexpr const char* kPerfExamples = R"(Examples:
+  sluice perf                             every case, at the sizes that suit it
+  sluice perf --case latency --size 8
+  sluice perf --case bandwidth --all-sizes --json
+  sluice perf --listen ib://server:3335
+  sluice perf --connect ib://server:3335)";
+
+void add_workload_flags(Flags flags, stress::Settings& settings) {
+  flags.names("-w,--workload", settings.workloads, stress::kWorkloadNames,
+              "What the clients do, one after another");
+  flags.number("-c,--clients", settings.clients, 1U, 4096U, "Client processes");
+  flags.number("-t,--threads", settings.threads, 1U, 16U, "Threads in each process");
+  flags.number("--depth", settings.depth, 1U, 4096U, "Jobs that each client thread keeps open");
+  flags.size("-s,--size", settings.flow_bytes, 0, kLargestSize, "Bytes in a read or a write");
+  flags.size("--message-size", settings.message_bytes, 1, stress::kLargestMessage,
+             "Longer reads and writes are cut into messages of this size");
+  flags.number("-p,--pieces", settings.pieces, 1U, 100'000U,
+               "Pieces of a client's memory in each message");
+  flags.number("--seed", settings.seed, std::uint64_t{0}, UINT64_MAX,
+               "Chooses the data, the mixed jobs and the faults");
+}
+
+void add_stress(CLI::App& app, Action& action) {
+  const auto settings = std::make_shared<stress::Settings>();
+  CLI::App* const command = app.add_subcommand(
+      "stress", "Load a server as a file system's clients would, and check every byte");
+  command->footer(kStressExamples);
+  command->add_flag("--json", settings->json, "Print only the result, as JSON");
+  add_workload_flags({*command, "Workload"}, *settings);
+
+  Flags length{*command, "Length"};
+  CLI::Option* const duration =
+      length.duration("-d,--duration", settings->duration, "How long to run")
+          ->default_str(format_duration(stress::kDefaultDuration));
+  CLI::Option* const count =
+      length
+          .number("-n,--count", settings->count, std::uint64_t{1}, kLargestCount,
+                  "Instead, this many jobs of each workload in each client thread")
+          ->excludes(duration);
+  length.duration("--stall-timeout", settings->stall_timeout,
+                  "Fail if a job makes no progress for this long");
+
+  Flags faults{*command, "Faults"};
+  CLI::Option* const enabled =
+      faults.flag("--faults", settings->faults, "Kill, stop, restart and cancel during the run")
+          ->excludes(count);
+  faults.names("--fault-kinds", settings->fault_kinds, stress::kFaultNames, "Only these")
+      ->needs(enabled);
+  faults.duration("--fault-interval", settings->fault_interval, "Time between faults")
+      ->needs(enabled);
+
+  add_fabric_flags(*command, settings->fabric);
+  command->get_option("--listen")->excludes(count);
+  command->get_option("--send-queue")->default_str(std::to_string(stress::kDefaultSendQueue));
+  command->get_option("--profile")->default_str(stress::kDefaultProfile);
+  command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
+}
+
+void add_perf(CLI::App& app, Action& action) {
+  const auto settings = std::make_shared<perf::Settings>();
+  CLI::App* const command =
+      app.add_subcommand("perf", "Measure latency, message rate and bandwidth");
+  command->footer(kPerfExamples);
+  command->add_flag("--json", settings->json, "Print the results as JSON, with counts per message");
+
+  Flags flags{*command, "Measurement"};
+  flags.names("--case", settings->cases, perf::kCaseNames, "What to measure");
+  CLI::Option* const sizes =
+      flags.sizes("-s,--size", settings->sizes, perf::kLargestSize, "Message sizes");
+  flags.flag("-a,--all-sizes", settings->all_sizes, "Each power of two from 2 B to 8 MiB")
+      ->excludes(sizes);
+  CLI::Option* const time = flags.duration("-d,--duration", settings->time, "Time for each size");
+  flags
+      .number("-n,--iterations", settings->iterations, std::uint64_t{1}, kLargestCount,
+              "Instead, this many messages or round trips")
+      ->excludes(time);
+  flags.number("--depth", settings->depth, std::uint64_t{1}, perf::kLargestDepth,
+               "Operations open in a stream, if not the case's own");
+  flags.number("-p,--pieces", settings->pieces, std::uint64_t{1}, perf::kMostPieces,
+               "Pieces of each receive, if not the case's own");
+  flags.word("--memory", settings->memory, {"bmi", "heap"},
+             "Take all buffers from BMI_memalloc, or from the heap");
+
+  add_fabric_flags(*command, settings->fabric);
+  command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
+}
+
 int parse_and_run(int argc, char** argv) {
   CLI::App app{"Sluice: an RDMA network method for BMI, the message layer of OrangeFS.", "sluice"};
   app.set_version_flag("-V,--version", "sluice " PACKAGE_VERSION);
   app.require_subcommand(0, 1);
+  app.formatter(std::make_shared<HelpFormatter>());
+  app.footer("Start with `sluice stress`, which needs no RDMA device. Each subcommand has --help.");
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return std::string{"sluice: "} + error.what() + "\nRun with --help for more information.\n";
+  });
 
   Action action;
+  add_stress(app, action);
+  add_perf(app, action);
 
   try {
     app.parse(argc, argv);

@@ -1,0 +1,17 @@
+check_PROGRAMS += test/cli-tests
+cli_tests_sources = test/cli/checker_test.cpp test/cli/text_test.cpp
+nodist_test_cli_tests_SOURCES = units/cli_tests.cpp
+test_cli_tests_LDFLAGS = $(RUN_IN_PLACE)
+test_cli_tests_LDADD = $(sluice_LDADD) $(GTEST_MAIN_LIBS)
+
+check_PROGRAMS += test/sabotaged-sluice
+test_sabotaged_sluice_SOURCES = $(sluice_SOURCES) test/cli/saboteur.cpp
+test_sabotaged_sluice_LDFLAGS = $(RUN_IN_PLACE)
+test_sabotaged_sluice_LDADD = $(sluice_LDADD)
+
+cli_plain_scripts = test/cli/process_test.sh test/cli/sabotage_test.sh test/cli/usage_test.sh
+cli_device_scripts = \
+  test/cli/faults_test.sh test/cli/overload_test.sh test/cli/perf_test.sh test/cli/stress_test.sh
+PLAIN_TESTS += test/cli-tests $(cli_plain_scripts)
+DEVICE_TESTS += $(cli_device_scripts)
+EXTRA_DIST += $(cli_tests_sources) test/cli/lib.sh $(cli_plain_scripts) $(cli_device_scripts)

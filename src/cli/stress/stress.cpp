@@ -1,0 +1,53 @@
+#include "cli/stress/stress.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "cli/environment.hpp"
+#include "cli/failure.hpp"
+#include "cli/json.hpp"
+#include "cli/stress/report.hpp"
+#include "cli/stress/supervisor.hpp"
+
+namespace sluice::cli::stress {
+namespace {
+
+// Defaults give way to the environment, as that gives way to flags.
+void apply_defaults(Settings& settings) {
+  FabricSettings& fabric = settings.fabric;
+  if (!fabric.send_queue && !kMethodOptions.get("send_window") && !kSoftOptions.get("send_queue")) {
+    fabric.send_queue = kDefaultSendQueue;
+  }
+  if (fabric.profile.empty() && !kSoftOptions.get("profile")) fabric.profile = kDefaultProfile;
+  if (!settings.duration && !settings.count && fabric.listen.empty()) {
+    settings.duration = kDefaultDuration;
+  }
+}
+
+}  // namespace
+
+int run(Settings settings) {
+  if (settings.faults && 2 * settings.fault_interval > settings.stall_timeout) {
+    throw UsageError("--stall-timeout must be at least twice --fault-interval");
+  }
+  choose_adapter(settings.fabric);
+  apply_defaults(settings);
+  const Fabric fabric = prepare_fabric(settings.fabric);
+
+  Result result;
+  if (settings.json) {
+    result = supervise(settings, fabric, [](const Progress&) {});
+    fmt::print("{}\n", to_json(settings, fabric, result));
+  } else {
+    print_plan(settings, fabric);
+    result = supervise(settings, fabric, ProgressPrinter{});
+    print_result(settings, result);
+  }
+  if (!result.error) return kExitSuccess;
+  std::fflush(stdout);
+  fmt::print(stderr, "\nFAILED: {}\n", *result.error);
+  return kExitFailure;
+}
+
+}  // namespace sluice::cli::stress
