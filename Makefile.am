@@ -48,4 +48,8 @@ include test/cli/local.mk
 include test/scripts/local.mk
 endif
 
+if BUILD_BENCHMARKS
+include bench/local.mk
+endif
+
 include scripts/local.mk

@@ -1,0 +1,24 @@
+# The engine's parts that need no adapter.
+parts_test_sources = \
+  test/base/address_test.cpp \
+  test/base/options_test.cpp \
+  test/base/utilities_test.cpp \
+  test/link/bulk_write_test.cpp \
+  test/link/credits_test.cpp \
+  test/link/send_window_test.cpp \
+  test/memory/buffer_list_test.cpp \
+  test/memory/pool_test.cpp \
+  test/protocol/match_table_test.cpp \
+  test/support/manual_clock.hpp \
+  test/support/property.hpp \
+  test/verbs/policy_test.cpp \
+  test/wire/handshake_test.cpp \
+  test/wire/hex.hpp \
+  test/wire/message_test.cpp
+EXTRA_DIST += $(parts_test_sources)
+
+check_PROGRAMS += test/parts-tests
+nodist_test_parts_tests_SOURCES = units/parts_test.cpp
+test_parts_tests_LDFLAGS = $(RUN_IN_PLACE)
+test_parts_tests_LDADD = libengine.la libsoft.la $(RAPIDCHECK_LIBS) $(GTEST_MAIN_LIBS)
+PLAIN_TESTS += test/parts-tests

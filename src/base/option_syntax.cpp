@@ -8,16 +8,30 @@ namespace sluice {
 namespace {
 
 constexpr std::string_view kDividers = ",; \t\r\n";
-constexpr std::string_view kQuotes = "\"'";
 constexpr std::size_t kNone = std::string_view::npos;
 
 bool divides(char c) { return kDividers.find(c) != kNone; }
 
-// Quotes never matter: no key or value holds one, and a list needs none.
-std::string without_quotes(std::string_view written) {
+// No key or value holds a quote, and a list needs none. The rest comes from pasting: a byte order
+// mark, a no-break space and typographic quotes.
+std::string without_ornaments(std::string_view written) {
   std::string bare{written};
-  std::erase_if(bare, [](char c) { return kQuotes.find(c) != kNone; });
+  for (const std::string_view ornament :
+       {"\"", "'", "\ufeff", "\u00a0", "\u2018", "\u2019", "\u201c", "\u201d"}) {
+    for (std::size_t at = 0; (at = bare.find(ornament, at)) != kNone;) {
+      bare.replace(at, ornament.size(), 1, ' ');
+    }
+  }
   return bare;
+}
+
+// A value ends at a comma, unless a digit follows: "1,5G" and "1,024" must not pass for 1.
+std::string_view single_value(std::string_view words) {
+  std::size_t end = words.find_first_of(",;\n");
+  while (end < words.size() - 1 && words[end + 1] >= '0' && words[end + 1] <= '9') {
+    end = words.find_first_of(",;\n", end + 1);
+  }
+  return words.substr(0, end);
 }
 
 std::string normal_key(std::string_view written) {
@@ -51,7 +65,7 @@ std::vector<std::string_view> split_items(std::string_view value) {
 
 // Between two '=' stand a value, perhaps some bare words, and the next key.
 std::vector<Setting> split_settings(std::string_view written, std::string_view list_key) {
-  const std::string bare = without_quotes(written);
+  const std::string bare = without_ornaments(written);
   std::string_view rest = bare;
   std::vector<Setting> settings;
   std::optional<std::string> key;
@@ -61,8 +75,7 @@ std::vector<Setting> split_settings(std::string_view written, std::string_view l
     std::string_view words = equals == kNone ? between : between.substr(0, key_start(between));
     const std::string_view next_key = trimmed(between.substr(words.size()));
     if (key) {
-      const std::string_view value =
-          *key == list_key ? words : words.substr(0, words.find_first_of(",;\n"));
+      const std::string_view value = *key == list_key ? words : single_value(words);
       settings.push_back({*key, std::string{trimmed(value)}});
       words.remove_prefix(value.size());
     }

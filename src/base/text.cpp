@@ -23,7 +23,7 @@ std::string size_text(std::size_t bytes) {
 
 std::string list_text(const std::vector<std::string>& items) {
   std::string joined;
-  for (const std::string& item : items) joined += (joined.empty() ? "" : ", ") + item;
+  for (const std::string& item : items) joined.append(joined.empty() ? "" : ", ").append(item);
   return joined.empty() ? "none" : joined;
 }
 

@@ -1,0 +1,110 @@
+#include "base/options.hpp"
+
+#include <gmock/gmock.h>
+
+namespace sluice {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Options from_environment(std::string_view written) {
+  const auto parsed = parse_options("", written);
+  EXPECT_TRUE(parsed) << written << ": " << parsed.error().message;
+  return parsed ? parsed->options : Options{};
+}
+
+std::string complaint(std::string_view from_bmi, std::string_view written) {
+  const auto parsed = parse_options(from_bmi, written);
+  return parsed ? "accepted" : parsed.error().message;
+}
+
+TEST(Options, EveryDefaultInTheTableIsValid) {
+  for (const OptionInfo& row : option_table()) {
+    Options options = Options::defaults();
+    if (*row.default_value != '\0') {
+      EXPECT_TRUE(row.assign(options, row.default_value)) << row.key;
+    }
+    EXPECT_EQ(options, Options::defaults()) << row.key;
+  }
+  EXPECT_EQ(Options::defaults().peer_timeout.count(), 10000);
+}
+
+TEST(Options, AsPeopleTypeThemTheyMeanTheSame) {
+  const Options clean = from_environment("send_window=4,pinned_limit=67108864,dialect=stock");
+  EXPECT_EQ(clean.send_window, 4);
+  EXPECT_EQ(clean.pinned_limit, 64 * kMiB);
+  EXPECT_TRUE(clean.stock_dialect);
+  for (const char* typed : {
+           "SEND_WINDOW=4,Pinned_Limit=64M,DIALECT=Stock",
+           " send_window = 4 , pinned_limit = 64 MiB , dialect = stock , ",
+           "\"send_window=4,pinned_limit=64MB,dialect=stock\"",
+           "send_window='4',pinned_limit=\"64m\",dialect='stock'",
+           "send-window=4 pinned-limit=0.0625G dialect=stock",
+           "send_window=0x4;pinned_limit=65536k;dialect=stock\r\n",
+           ",,send_window=9,send_window=4,\npinned_limit=64Mi,dialect=stock",
+           "\xEF\xBB\xBFsend_window=4,\xC2\xA0pinned_limit=\xE2\x80\x9C"
+           "64M\xE2\x80\x9D,dialect=stock",
+       }) {
+    EXPECT_EQ(from_environment(typed), clean) << typed;
+  }
+}
+
+TEST(Options, TheEnvironmentOverridesKeyByKey) {
+  const auto parsed = parse_options("ib_port = 2,send_window=8,allow=10.0.0.0/8",
+                                    "send_window=4,allow=192.168.0.0/16");
+  ASSERT_TRUE(parsed);
+  EXPECT_EQ(parsed->options.ib_port, 2);
+  EXPECT_EQ(parsed->options.send_window, 4);
+  EXPECT_THAT(parsed->options.allow, ElementsAre(IpRange::parse("192.168.0.0/16")));
+}
+
+TEST(Options, AllowTakesAListInAnyForm) {
+  const Options clean = from_environment("allow=10.1.0.0/16,fd00::/8,log=info");
+  EXPECT_THAT(clean.allow, ElementsAre(IpRange::parse("10.1.*"), IpRange::parse("fd00::/8")));
+  EXPECT_EQ(clean.log, LogLevel::info);
+  for (const char* typed :
+       {"allow=\"10.1.0.0/16, fd00::/8\",log=info", "log=info allow=10.1.*.* allow=FD00::/8",
+        "allow=10.1.0.0/255.255.0.0;fd00::/8 log=info"}) {
+    EXPECT_EQ(from_environment(typed), clean) << typed;
+  }
+}
+
+TEST(Options, AnUnknownKeyWarnsFromBmiAndFailsFromTheEnvironment) {
+  const auto parsed = parse_options("send_windw=4,ib_port=2", "");
+  ASSERT_TRUE(parsed);
+  EXPECT_EQ(parsed->options.ib_port, 2);
+  EXPECT_THAT(parsed->warnings, ElementsAre(AllOf(HasSubstr("\"send_windw\""),
+                                                  HasSubstr("nearest known one is send_window"))));
+  EXPECT_THAT(complaint("", "send_windw=4"), HasSubstr("\"send_windw\" in SLUICE_OPTIONS"));
+}
+
+TEST(Options, ABadValueIsAlwaysAnErrorThatNamesTheKey) {
+  for (const std::string setting : {"send_window=0",
+                                    "send_window=-1",
+                                    "send_window=4x",
+                                    "send_window=",
+                                    "send_window",
+                                    "send_window=4 8",
+                                    "send_window=99999999999999999999",
+                                    "pinned_limit=lots",
+                                    "pinned_limit=-4M",
+                                    "pinned_limit=nan",
+                                    "pinned_limit=4X",
+                                    "pinned_limit=1,5G",
+                                    "ib_port=0",
+                                    "send_window=1,024",
+                                    "service_level=16",
+                                    "pkey=0x10000",
+                                    "allow=10.0.0.0/33",
+                                    "allow=",
+                                    "log=loud",
+                                    "device=a b"}) {
+    const std::string named = "for " + setting.substr(0, setting.find('='));
+    EXPECT_THAT(complaint(setting, ""), HasSubstr(named)) << setting;
+    EXPECT_THAT(complaint("", setting), HasSubstr(named)) << setting;
+  }
+}
+
+}  // namespace
+}  // namespace sluice

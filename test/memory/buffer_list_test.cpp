@@ -1,0 +1,50 @@
+#include "memory/buffer_list.hpp"
+
+#include <numeric>
+
+#include "test/support/property.hpp"
+
+namespace sluice::memory {
+namespace {
+
+TEST(Cursor, RunsCoverExactlyThePiecesAndMergeTheAdjacentOnes) {
+  test::check_property([](const std::vector<std::pair<std::uint8_t, bool>>& sizes_and_gaps) {
+    std::vector<std::byte> memory(sizes_and_gaps.size() * 4);
+    std::vector<const void*> buffers;
+    std::vector<std::int64_t> sizes;
+    std::vector<const std::byte*> meant;
+    const std::byte* next = memory.data();
+    for (const auto& [size, gap] : sizes_and_gaps) {
+      next += gap ? 1 : 0;
+      sizes.push_back(size % 4);
+      buffers.push_back(size % 4 == 0 ? nullptr : next);
+      for (int i = 0; i < size % 4; ++i) meant.push_back(next++);
+    }
+
+    std::vector<const std::byte*> seen;
+    for (Cursor cursor{{buffers.data(), sizes.data(), meant.size()}}; seen.size() < meant.size();) {
+      const Span run = cursor.peek_run(meant.size() - seen.size());
+      RC_ASSERT((seen.empty() || seen.back() + 1 != run.data()));
+      for (const std::byte& byte : run) seen.push_back(&byte);
+      cursor.skip(run.size());
+    }
+    RC_ASSERT(seen == meant);
+  });
+}
+
+TEST(BufferList, AShortMessageFillsThePiecesInOrderAndNothingElse) {
+  std::string memory = "........";
+  const std::array<const void*, 4> buffers{&memory[5], nullptr, memory.data(), &memory[3]};
+  const std::array<std::int64_t, 4> sizes{2, 0, 2, 1};
+  const BufferList list{buffers.data(), sizes.data(), 5};
+
+  list.scatter(std::as_bytes(std::span{"abc", 3}));
+  EXPECT_EQ(memory, "c....ab.");
+
+  std::string gathered(5, ' ');
+  list.gather(std::as_writable_bytes(std::span{gathered}));
+  EXPECT_EQ(gathered, "abc..");
+}
+
+}  // namespace
+}  // namespace sluice::memory
