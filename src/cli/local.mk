@@ -36,12 +36,17 @@ cli_stress_sources = \
   src/cli/stress/supervisor.cpp src/cli/stress/supervisor.hpp \
   src/cli/stress/worker.cpp src/cli/stress/worker.hpp
 
-EXTRA_DIST += $(cli_sources) $(cli_stress_sources) doc/tools.md
+cli_run_sources = \
+  src/cli/run.cpp src/cli/run.hpp \
+  src/cli/run_elf.cpp src/cli/run_elf.hpp \
+  src/cli/run_outlook.cpp src/cli/run_outlook.hpp
+
+EXTRA_DIST += $(cli_sources) $(cli_run_sources) $(cli_stress_sources) doc/tools.md
 
 # Everything but the command line, so that tests can link it.
 noinst_LTLIBRARIES += libcli.la
 libcli_la_SOURCES = src/cli/json.cpp src/cli/json.hpp
-nodist_libcli_la_SOURCES = units/cli.cpp units/cli_stress.cpp
+nodist_libcli_la_SOURCES = units/cli.cpp units/cli_run.cpp units/cli_stress.cpp
 
 bin_PROGRAMS += sluice
 sluice_SOURCES = src/cli/main.cpp src/cli/flags.hpp

@@ -6,10 +6,13 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <span>
+#include <string_view>
 
 #include "cli/failure.hpp"
 #include "cli/flags.hpp"
 #include "cli/perf/perf.hpp"
+#include "cli/run.hpp"
 #include "cli/stress/stress.hpp"
 
 namespace sluice::cli {
@@ -37,6 +40,14 @@ constexpr const char* kPerfExamples = R"(Examples:
   sluice perf --case bandwidth --all-sizes --json
   sluice perf --listen ib://server:3335
   sluice perf --connect ib://server:3335)";
+
+constexpr const char* kRunExamples = R"(Examples:
+  sluice run pvfs2-server /etc/orangefs/orangefs.conf
+  sluice run pvfs2-client
+  sluice run pvfs2-ping -m /mnt/orangefs
+
+Exit status: the command's; 125 if Sluice cannot take over, and then the command is not run;
+126 if it cannot be run; 127 if it was not found.)";
 
 void add_workload_flags(Flags flags, stress::Settings& settings) {
   flags.names("-w,--workload", settings.workloads, stress::kWorkloadNames,
@@ -118,7 +129,25 @@ void add_perf(CLI::App& app, Action& action) {
   command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
 }
 
+// For --help alone: CLI11 would rewrite some of a command's words, so command_to_run() takes them.
+void add_run(CLI::App& app) {
+  CLI::App* const command =
+      app.add_subcommand("run", "Run an installed OrangeFS program with Sluice as its method");
+  command->footer(kRunExamples);
+  command->add_option("COMMAND", "The program and its arguments")->expected(1, -1)->required();
+}
+
+// The words after `sluice run [--]`; empty for any other command line.
+std::span<char* const> command_to_run(std::span<char* const> words) {
+  if (words.size() < 3 || std::string_view{words[1]} != "run") return {};
+  if (std::string_view{words[2]} == "--") return words.subspan(3);
+  return words.subspan(words[2][0] == '-' ? words.size() : 2);
+}
+
 int parse_and_run(int argc, char** argv) {
+  const auto command = command_to_run({argv, static_cast<std::size_t>(argc)});
+  if (!command.empty()) return run_command(command);
+
   CLI::App app{"Sluice: an RDMA network method for BMI, the message layer of OrangeFS.", "sluice"};
   app.set_version_flag("-V,--version", "sluice " PACKAGE_VERSION);
   app.require_subcommand(0, 1);
@@ -131,6 +160,7 @@ int parse_and_run(int argc, char** argv) {
   Action action;
   add_stress(app, action);
   add_perf(app, action);
+  add_run(app);
 
   try {
     app.parse(argc, argv);

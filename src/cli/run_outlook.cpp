@@ -1,0 +1,120 @@
+#include "cli/run_outlook.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <sstream>
+#include <vector>
+
+#include "cli/failure.hpp"
+#include "cli/run_elf.hpp"
+
+namespace sluice::cli {
+namespace {
+
+using enum Outlook::Verdict;
+
+constexpr auto kRebuild = "; rebuild OrangeFS against libsluice";
+
+// The loader ignores LD_PRELOAD for such a program, and keeps it from its children.
+bool gains_privileges(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return false;
+  return ((file.st_mode & S_ISUID) != 0 && file.st_uid != getuid()) ||
+         ((file.st_mode & S_ISGID) != 0 && file.st_gid != getgid()) ||
+         (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
+}
+
+// What `loader --list program` prints.
+std::string list_libraries(std::string loader, const std::string& program_path) {
+  std::array<char, PATH_MAX> program{};  // resolved, since $ORIGIN depends on it
+  if (realpath(program_path.c_str(), program.data()) == nullptr) return {};
+  std::array<int, 2> pipe{};
+  if (pipe2(pipe.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, pipe[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, pipe[1], STDERR_FILENO);
+  std::string flag = "--list";
+  const std::array<char*, 4> argv{loader.data(), flag.data(), program.data(), nullptr};
+  pid_t child = 0;
+  const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(pipe[1]);
+
+  std::string listing;
+  std::array<char, 4096> block{};
+  for (ssize_t got = 0; (got = read(pipe[0], block.data(), block.size())) > 0;) {
+    listing.append(block.data(), static_cast<std::size_t>(got));
+  }
+  close(pipe[0]);
+  if (error == 0) waitpid(child, nullptr, 0);
+  return listing;
+}
+
+// The program, then its libraries in the order in which the loader searches them for a symbol.
+std::vector<ElfFile> search_scope(const ElfFile& program, const std::string& path) {
+  std::vector scope{program};
+  std::istringstream listing{list_libraries(program.interpreter(), path)};
+  for (std::string line; std::getline(listing, line);) {  // "\t[NAME => ]PATH (0xADDRESS)"
+    const std::size_t arrow = line.find("=> ");
+    const std::size_t begin = arrow == std::string::npos ? 1 : arrow + 3;
+    const std::size_t end = line.rfind(" (0x");
+    if (end == std::string::npos || end < begin) continue;
+    if (auto library = ElfFile::open(line.substr(begin, end - begin))) scope.push_back(*library);
+  }
+  return scope;
+}
+
+// Method names survive stripping.
+bool has_bmi_inside(const ElfFile& program) {
+  return program.holds_string("bmi_ib") || program.holds_string("bmi_rdma") ||
+         program.holds_string("bmi_tcp");
+}
+
+Outlook assess_dynamic(const ElfFile& program, const std::string& path) {
+  for (const ElfFile& object : search_scope(program, path)) {
+    if (!object.defines("BMI_initialize")) continue;
+    if (object.mentions("bmi_ib_ops") || object.mentions("bmi_rdma_ops") ||
+        object.mentions("sluice_method")) {
+      return {takes_over, {}};
+    }
+    return {impossible,
+            std::string{"has an OrangeFS that was built without InfiniBand"} + kRebuild};
+  }
+  if (has_bmi_inside(program)) {
+    return {impossible,
+            "has BMI linked in but does not export it; link it with -rdynamic, or against "
+            "libpvfs2.so"};
+  }
+  return {unknown, "does not link OrangeFS"};
+}
+
+}  // namespace
+
+Outlook assess(const std::string& program_path, const std::string& preload_path) {
+  const auto preload = ElfFile::open(preload_path);
+  if (!preload) throw Failure("cannot read " + preload_path + " as a shared library");
+
+  if (gains_privileges(program_path)) {
+    return {impossible,
+            "gains privileges (setuid, setgid or file capabilities), so the loader ignores "
+            "LD_PRELOAD; gain them first, as in `sudo sluice run COMMAND`"};
+  }
+  const auto program = ElfFile::open(program_path);
+  if (!program) return {unknown, "is a script, or cannot be read"};
+  if (!program->same_architecture_as(*preload)) return {impossible, "is for another architecture"};
+  if (!program->interpreter().empty()) return assess_dynamic(*program, program_path);
+  if (!has_bmi_inside(*program)) return {unknown, "is statically linked, without OrangeFS"};
+  return {impossible, std::string{"is statically linked, so nothing can be preloaded"} + kRebuild};
+}
+
+}  // namespace sluice::cli

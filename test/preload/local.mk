@@ -1,0 +1,2 @@
+PLAIN_TESTS += test/preload/take_over_test.sh
+EXTRA_DIST += test/preload/take_over_test.sh test/preload/mock_bmi.c
