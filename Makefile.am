@@ -45,6 +45,8 @@ include test/engine.mk
 include test/soft/local.mk
 include test/bmi/local.mk
 include test/cli/local.mk
+include test/preload/local.mk
+include test/install/local.mk
 include test/scripts/local.mk
 endif
 
@@ -53,3 +55,17 @@ include bench/local.mk
 endif
 
 include scripts/local.mk
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = pkgconfig/sluice.pc pkgconfig/sluice-bmi.pc
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA = examples/client.c examples/server.c examples/example.h
+
+EXTRA_DIST += .gitignore doc/contributing.md debian/changelog debian/control debian/copyright \
+  debian/libsluice-dev.install debian/libsluice0.install debian/not-installed debian/rules \
+  debian/sluice.install debian/sluice.lintian-overrides debian/source/format
+
+# The loader finds libraries in /usr/local/lib only through its cache.
+install-exec-hook uninstall-hook:
+	-test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH=$$PATH:/sbin ldconfig

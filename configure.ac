@@ -53,7 +53,7 @@ SLUICE_OPTIONAL([benchmarks], [BUILD_BENCHMARKS], [
 
 CXXFLAGS=$saved_CXXFLAGS
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile pkgconfig/sluice.pc pkgconfig/sluice-bmi.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([tests: $enable_tests])

@@ -6,9 +6,18 @@ tests.list: Makefile
 	  for test in $(THREADED_TESTS); do echo "threaded $$test"; done; } >$@
 CLEANFILES += tests.list
 
+# Some tests use an installed tree. Installing relinks libraries in place, so it comes last.
+stage.stamp: Makefile $(lib_LTLIBRARIES) $(bin_PROGRAMS) $(noinst_PROGRAMS) $(check_LTLIBRARIES) \
+  $(check_PROGRAMS) $(pkginclude_HEADERS) $(pkgconfig_DATA) $(dist_examples_DATA)
+	$(AM_V_GEN)rm -rf stage; \
+	  $(MAKE) $(AM_MAKEFLAGS) install DESTDIR="$(abs_builddir)/stage" >$@.log 2>&1 || \
+	  { cat $@.log; exit 1; }
+	$(AM_V_at)mv $@.log $@
+CLEANFILES += stage.stamp
+
 .PHONY: product all-tests threaded-tests check-device
 product: $(lib_LTLIBRARIES) $(bin_PROGRAMS)
-all-tests: product $(check_LTLIBRARIES) $(check_PROGRAMS) tests.list
+all-tests: stage.stamp tests.list
 threaded-tests: product $(THREADED_TESTS) tests.list
 
 if BUILD_TESTS
@@ -22,4 +31,4 @@ check-local check-device:
 endif
 
 clean-local:
-	rm -rf test-logs
+	rm -rf stage test-logs

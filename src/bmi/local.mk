@@ -1,6 +1,4 @@
-# Tests link this with method tables of their own.
-noinst_LTLIBRARIES += libbmi-core.la
-libbmi_core_la_SOURCES = \
+bmi_sources = \
   src/bmi/address_table.cpp src/bmi/address_table.hpp \
   src/bmi/callbacks.hpp \
   src/bmi/completion.cpp \
@@ -10,6 +8,11 @@ libbmi_core_la_SOURCES = \
   src/bmi/running_methods.cpp src/bmi/running_methods.hpp \
   src/bmi/setup.cpp \
   src/bmi/state.cpp src/bmi/state.hpp
+EXTRA_DIST += $(bmi_sources)
+
+# Tests link this with method tables of their own.
+noinst_LTLIBRARIES += libbmi-core.la
+nodist_libbmi_core_la_SOURCES = units/bmi.cpp
 
 lib_LTLIBRARIES += libsluice-bmi.la
 libsluice_bmi_la_SOURCES =

@@ -1,17 +1,8 @@
 #include <algorithm>
 #include <chrono>
-#include <cstddef>
 #include <thread>
 
 #include "test/bmi/fake_method.hpp"
-
-// Programs built against OrangeFS's own headers rely on these.
-static_assert(sizeof(BMI_unexpected_info) == 40);
-static_assert(offsetof(BMI_unexpected_info, error_code) == 0);
-static_assert(offsetof(BMI_unexpected_info, addr) == 8);
-static_assert(offsetof(BMI_unexpected_info, buffer) == 16);
-static_assert(offsetof(BMI_unexpected_info, size) == 24);
-static_assert(offsetof(BMI_unexpected_info, tag) == 32);
 
 namespace sluice::bmi {
 namespace {
