@@ -115,6 +115,9 @@ Fabric prepare_fabric(const FabricSettings& settings) {
                 .soft = on_soft_adapter()};
   if (fabric.address.empty()) {
     fabric.address = fmt::format("{}://{}:{}", settings.scheme, settings.host, free_port());
+    if (settings.scheme == "rdma" && !fabric.soft && settings.host.starts_with("127.")) {
+      fmt::print(stderr, "sluice: on RoCE, rdma_cm needs --host with the RDMA port's address\n");
+    }
   }
 
   if (!settings.dialect.empty()) kMethodOptions.set("dialect", settings.dialect);

@@ -20,6 +20,8 @@ void apply_defaults(Settings& settings) {
     fabric.send_queue = kDefaultSendQueue;
   }
   if (fabric.profile.empty() && !kSoftOptions.get("profile")) fabric.profile = kDefaultProfile;
+  // Each fault would bring a screenful of warnings.
+  if (settings.faults && !kMethodOptions.get("log")) kMethodOptions.set("log", "error");
   if (!settings.duration && !settings.count && fabric.listen.empty()) {
     settings.duration = kDefaultDuration;
   }
