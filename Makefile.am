@@ -44,6 +44,7 @@ if BUILD_TESTS
 include test/engine.mk
 include test/soft/local.mk
 include test/bmi/local.mk
+include test/method/local.mk
 include test/cli/local.mk
 include test/preload/local.mk
 include test/install/local.mk

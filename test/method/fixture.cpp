@@ -1,0 +1,132 @@
+#include "test/method/fixture.hpp"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <rdma/rdma_cma.h>
+
+#include <cstdlib>
+#include <stdexcept>
+#include <string_view>
+#include <thread>
+
+namespace sluice::api_test {
+namespace {
+
+// The first of this machine's own IPv4 addresses that belongs to an RDMA device.
+Text find_rdma_host() {
+  ifaddrs* interfaces = nullptr;
+  rdma_event_channel* const channel = rdma_create_event_channel();
+  if (channel == nullptr || getifaddrs(&interfaces) != 0) throw std::runtime_error{"no rdma_cm"};
+  std::string found;
+  for (const ifaddrs* each = interfaces; each != nullptr && found.empty(); each = each->ifa_next) {
+    rdma_cm_id* id = nullptr;
+    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != AF_INET ||
+        rdma_create_id(channel, &id, nullptr, RDMA_PS_TCP) != 0) {
+      continue;
+    }
+    if (rdma_bind_addr(id, each->ifa_addr) == 0 && id->verbs != nullptr) {
+      found = inet_ntoa(id->route.addr.src_sin.sin_addr);  // NOLINT(concurrency-mt-unsafe)
+    }
+    rdma_destroy_id(id);
+  }
+  freeifaddrs(interfaces);
+  rdma_destroy_event_channel(channel);
+  if (found.empty()) throw std::runtime_error{"no RDMA device has an IPv4 address"};
+  return found;
+}
+
+std::string joined(const std::string& settings, const std::string& more) {
+  return more.empty() ? settings : settings + "," + more;
+}
+
+}  // namespace
+
+bool on_soft_adapter() {
+  const char* const device = std::getenv("SLUICE_TEST_DEVICE");  // NOLINT(concurrency-mt-unsafe)
+  return device != nullptr && std::string_view{device} == "soft";
+}
+
+void eventually(const char* what, const std::function<bool()>& is_true) {
+  keep_trying(what, [&] {
+    if (is_true()) return true;
+    std::this_thread::sleep_for(20ms);
+    return false;
+  });
+}
+
+void deliver(Process& from, const Message& sent, Process& to, const Message& received,
+             Process::Where where) {
+  together(
+      to, [=](Node& node) { EXPECT_EQ(node.finish(node.receive(received)), 0); }, from,
+      [=](Node& node) { EXPECT_EQ(node.finish(node.send(sent)), 0); }, where);
+}
+
+void deliver(Process& from, Process& to, const Message& message, Process::Where where) {
+  deliver(from, message, to, message, where);
+}
+
+BMI_addr_t greet(Process& client, Process& server, Process::Where where) {
+  constexpr Message kGreeting{.tag = 100};
+  if (const int error = client.finish(client.send_unexpected(kGreeting), where); error != 0) {
+    ADD_FAILURE_AT(where.file_name(), static_cast<int>(where.line())) << bmi_status_string(error);
+    throw std::runtime_error{"cannot connect"};
+  }
+  return server.take_unexpected(kGreeting, where);
+}
+
+void converse(Process& one, Process& other, Process::Where where) {
+  const auto both_ways = [](Node& node) {
+    for (const Ticket ticket :
+         {node.receive(kSmall), node.receive(kLarge), node.send(kSmall), node.send(kLarge)}) {
+      EXPECT_EQ(node.finish(ticket), 0);
+    }
+  };
+  together(one, both_ways, other, both_ways, where);
+}
+
+ApiTest::ApiTest() = default;
+
+// Clients first.
+ApiTest::~ApiTest() {
+  while (!cast_.empty()) cast_.pop_back();
+}
+
+std::string ApiTest::host(const std::string& of_scheme) {
+  if (on_soft_adapter() || of_scheme == "ib") return "127.0.0.1";
+  static const Text kFound = Process{{}}.run([](Node&) { return find_rdma_host(); });
+  return kFound.c_str();
+}
+
+std::string ApiTest::address(const Socket& port, const std::string& at_host) {
+  return scheme() + "://" + at_host + ":" + std::to_string(port.port());
+}
+
+Process& ApiTest::spawn(const Environment& extra) {
+  return cast_.emplace_back(
+      Environment{joined(std::string{"send_window=4,dialect="} + GetParam().dialect, extra.options),
+                  joined(std::string{"profile="} + GetParam().profile, extra.soft)});
+}
+
+Process& ApiTest::start_server(const Environment& extra) {
+  Process& server = spawn(extra);
+  if (server.listen(method(), address()) != 0) throw std::runtime_error{server.log()};
+  return server;
+}
+
+Process& ApiTest::start_client(const Environment& extra) {
+  Process& client = spawn(extra);
+  if (client.look_up(address()) != 0) throw std::runtime_error{client.log()};
+  return client;
+}
+
+ApiTest::Pair ApiTest::start_pair(const Environment& extra) {
+  const Pair pair{start_server(extra), start_client(extra)};
+  greet(pair.client, pair.server);
+  return pair;
+}
+
+void ApiTest::dismiss(Process& process) {
+  cast_.remove_if([&](const Process& each) { return &each == &process; });
+}
+
+}  // namespace sluice::api_test

@@ -1,0 +1,120 @@
+// What the tests of the public API share: a cast of processes, wired in one of four ways.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <list>
+#include <ostream>
+#include <string>
+
+#include "test/method/process.hpp"
+#include "test/method/socket.hpp"
+
+namespace sluice::api_test {
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
+bool on_soft_adapter();
+
+// A count for the soft adapter at full speed, or for an emulated or instrumented run.
+inline std::size_t scaled(std::size_t full, std::size_t reduced) {
+  return on_soft_adapter() && !kSanitized ? full : reduced;
+}
+
+#define NEEDS_SOFT_ADAPTER() \
+  if (!on_soft_adapter()) GTEST_SKIP() << "needs the soft adapter"
+
+// Polls gently. Throws if it never comes true.
+void eventually(const char* what, const std::function<bool()>& is_true);
+
+// A deadline that the product promises, with room for an overloaded machine.
+class Deadline {
+ public:
+  explicit Deadline(Clock::duration promised) : end_{Clock::now() + promised + 6s} {}
+  [[nodiscard]] bool met() const { return Clock::now() < end_; }
+
+ private:
+  Clock::time_point end_;
+};
+
+struct Wiring {
+  const char* scheme;
+  const char* dialect;
+  const char* profile;  // Of the soft adapter.
+
+  friend std::ostream& operator<<(std::ostream& out, const Wiring& wiring) {
+    return out << wiring.scheme << '_' << wiring.dialect;
+  }
+};
+
+inline constexpr Wiring kIbNative{"ib", "native", "mlx5"};
+inline constexpr Wiring kIbStock{"ib", "stock", "tavor"};
+inline constexpr Wiring kRdmaNative{"rdma", "native", "cxgb4"};
+inline constexpr Wiring kRdmaStock{"rdma", "stock", "rxe"};
+
+#define RUN_WIRED(suite, ...) \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), testing::PrintToStringParamName())
+
+// A small message, and one that takes several grants.
+inline constexpr Message kSmall{.tag = 101, .bytes = 1000};
+inline constexpr Message kLarge{.tag = 102, .bytes = kMiB + (100 * kKiB)};
+
+// Each of these waits for both sides, and expects success.
+void deliver(Process& from, const Message& sent, Process& to, const Message& received,
+             Process::Where where = Process::Where::current());
+void deliver(Process& from, Process& to, const Message& message,
+             Process::Where where = Process::Where::current());
+// The client's first word, from which the server learns its address.
+BMI_addr_t greet(Process& client, Process& server,
+                 Process::Where where = Process::Where::current());
+// A small and a large message, each way.
+void converse(Process& one, Process& other, Process::Where where = Process::Where::current());
+
+// Runs a step in each at the same time.
+void together(Process& one, auto one_step, Process& other, auto other_step,
+              Process::Where where = Process::Where::current()) {
+  one.begin(one_step);
+  other.begin(other_step);
+  one.join(where);
+  other.join(where);
+}
+
+class ApiTest : public testing::TestWithParam<Wiring> {
+ protected:
+  struct Pair {
+    Process& server;
+    Process& client;
+  };
+
+  ApiTest();
+  ~ApiTest() override;
+
+  static bool is_stock() { return GetParam().dialect == std::string{"stock"}; }
+  static std::string scheme() { return GetParam().scheme; }
+  static std::string method() { return "bmi_" + scheme(); }
+  // An address of this machine at which the scheme works.
+  static std::string host(const std::string& of_scheme = scheme());
+  static std::string address(const Socket& port, const std::string& at_host = host());
+  [[nodiscard]] std::string address() const { return address(port_); }
+
+  // `extra` is added to the wiring's settings.
+  Process& spawn(const Environment& extra = {});
+  Process& start_server(const Environment& extra = {});
+  Process& start_client(const Environment& extra = {});
+  // Both, already acquainted.
+  Pair start_pair(const Environment& extra = {});
+  // Has it finalize and exit now.
+  void dismiss(Process& process);
+
+  Socket port_ = Socket::reserve_port();
+
+ private:
+  std::list<Process> cast_;
+};
+
+}  // namespace sluice::api_test
