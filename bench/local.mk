@@ -2,3 +2,8 @@ noinst_PROGRAMS += bench/micro
 bench_micro_SOURCES = bench/micro.cpp
 bench_micro_LDFLAGS = $(RUN_IN_PLACE)
 bench_micro_LDADD = libengine.la libsoft.la $(BENCHMARK_LIBS)
+
+noinst_PROGRAMS += bench/costs
+bench_costs_SOURCES = bench/costs.cpp
+bench_costs_LDFLAGS = $(RUN_IN_PLACE)
+bench_costs_LDADD = libcli.la libsluice-bmi.la libsluice.la $(BENCHMARK_LIBS)

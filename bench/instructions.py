@@ -1,0 +1,48 @@
+"""Instructions per small message, by callgrind: the same on every run, whatever the load."""
+
+import collections
+import os
+import subprocess
+import tempfile
+
+MARKER = "pass_one_message"
+
+
+def read_profile(path):
+    """Returns the calls of MARKER, and the inclusive cost of calls by (caller's, callee's) file."""
+    passes = 0
+    across = collections.Counter()
+    caller = callee = callee_name = ""
+    after_call = False
+    with open(path, encoding="utf-8") as lines:
+        for line in lines:
+            key, _, value = line.strip().partition("=")
+            if after_call:
+                across[caller, callee or caller] += int((line.split() + ["0"])[1])
+                after_call, callee = False, ""
+            elif key == "ob":
+                caller = os.path.basename(value).split(".")[0]
+            elif key == "cob":
+                callee = os.path.basename(value).split(".")[0]
+            elif key == "cfn":
+                callee_name = value
+            elif key == "calls":
+                after_call = True
+                passes += int(value.split()[0]) if MARKER in callee_name else 0
+    return passes, across
+
+
+def count(costs_command, environment):
+    """What libsluice runs, with the C library but without the provider; and the BMI front end."""
+    with tempfile.NamedTemporaryFile() as profile:
+        subprocess.run(
+            ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile.name}",
+             "--compress-strings=no", "--collect-atstart=no", f"--toggle-collect=*{MARKER}*",
+             *costs_command, "--benchmark_filter=idle_peers:0/unmatched:0"],
+            env=environment, check=True, capture_output=True)
+        passes, across = read_profile(profile.name)
+    in_method = across["libsluice-bmi", "libsluice"]
+    return {
+        "method": (in_method - across["libsluice", "libsluice-soft"]) / passes,
+        "front_end": (across["costs", "libsluice-bmi"] - in_method) / passes,
+    }
