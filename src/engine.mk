@@ -123,8 +123,8 @@ data_path_sources = \
   src/protocol/share.hpp \
   src/protocol/transfer.cpp \
   src/protocol/transfer.hpp \
-  src/progress/fair_mutex.cpp \
-  src/progress/fair_mutex.hpp \
+  src/progress/futex.cpp \
+  src/progress/futex.hpp \
   src/progress/shared_engine.cpp \
   src/progress/shared_engine.hpp
 

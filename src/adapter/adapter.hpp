@@ -35,6 +35,7 @@ class Adapter : Immovable {
   void flush();
   void flush_soon(QueueUser& user) {
     if (!user.flush_hook.is_linked()) to_flush_.push_back(user);
+    basics_.unsettled = true;
   }
 
   // After this, the next completion makes completion_descriptor() readable.
@@ -44,12 +45,12 @@ class Adapter : Immovable {
   void trim();
 
   // A failed adapter is not polled again. Its links fail, and a fresh one takes its place.
-  void fail(const Error& error);
+  [[gnu::noinline]] void fail(const Error& error);
   [[nodiscard]] bool failed() const { return failure_.has_value(); }
   void abandon();
 
   // Null if the user must wait; it is flushed when its turn comes.
-  MessageBuffer* take_send_buffer(QueueUser& user);
+  [[gnu::noinline]] MessageBuffer* take_send_buffer(QueueUser& user);
   void give_send_buffer(MessageBuffer& buffer) { send_bank_.give(buffer); }
 
   // The most requests that any send queue here was seen to hold. Granted depths may be untrue.
@@ -69,7 +70,7 @@ class Adapter : Immovable {
   Result<CompletionQueue*> add_completion_queue();
   QueuePair* find(std::uint32_t number);
   std::size_t poll_batch(CompletionQueue& queue);
-  void on_send_completion(const ibv_wc& completion, WorkId id);
+  [[gnu::noinline]] void on_send_completion(const ibv_wc& completion, WorkId id);
   void on_receive_completion(const ibv_wc& completion, WorkId id);
   void on_device_event(ibv_event_type type, std::uint32_t subject);
   void check(const Status& status);

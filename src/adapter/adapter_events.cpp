@@ -36,7 +36,7 @@ QueuePair* Adapter::find(std::uint32_t number) {
   return last_found_;
 }
 
-bool Adapter::poll() {
+[[gnu::flatten]] bool Adapter::poll() {
   std::size_t count = 0;
   for (const auto& queue : completion_queues_) count += poll_batch(*queue);
   return count > 0;
@@ -53,6 +53,7 @@ void Adapter::poll_all() {
 
 std::size_t Adapter::poll_batch(CompletionQueue& queue) {
   if (failed()) return 0;
+  if (queue.may_hold_stale_entries()) basics_.unsettled = true;  // Their space may come free now.
   std::array<ibv_wc, kBatch> batch;
   const int polled = queue.poll(batch);
   if (polled <= 0) {

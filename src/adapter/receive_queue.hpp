@@ -19,7 +19,7 @@ class ReceiveQueue : Immovable {
   [[nodiscard]] std::uint32_t posted() const { return posted_count_; }
 
   // Errc::no_memory leaves it partly filled and sound; any other error is the queue's end.
-  Status fill(Destination destination, std::uint32_t depth);
+  [[gnu::noinline]] Status fill(Destination destination, std::uint32_t depth);
 
   void release(MessageBuffer& buffer) {
     buffer.posted_hook.unlink();

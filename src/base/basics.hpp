@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-// What every layer of one engine shares. The engine's lock guards `timers` and `counters`.
+// What every layer of one engine shares. The engine's lock guards all but `options` and `log`.
 struct Basics {
   Basics(const Clock& clock, Options chosen, Log::Sink sink)
       : options{std::move(chosen)}, log{clock, options.log, std::move(sink)}, timers{clock} {}
@@ -18,6 +18,7 @@ struct Basics {
   Log log;
   Timers timers;
   Counters counters;
+  bool unsettled = false;  // Some layer has left something for Engine::settle() to do.
 };
 
 }  // namespace sluice

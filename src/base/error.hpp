@@ -44,7 +44,8 @@ using Status = Result<void>;
 using Failure = tl::unexpected<Error>;
 
 template <typename... Args>
-[[gnu::cold]] Failure failure(Errc code, fmt::format_string<Args...> pattern, Args&&... arguments) {
+[[gnu::cold, gnu::noinline]] Failure failure(Errc code, fmt::format_string<Args...> pattern,
+                                             Args&&... arguments) {
   return Failure{Error{code, text(pattern, std::forward<Args>(arguments)...)}};
 }
 
@@ -53,7 +54,7 @@ template <typename... Args>
 
 // Hands on the error of a failed result whose value has another type.
 template <typename T>
-[[gnu::cold]] Failure forward_failure(const Result<T>& failed) {
+[[gnu::cold, gnu::noinline]] Failure forward_failure(const Result<T>& failed) {
   return Failure{failed.error()};
 }
 

@@ -34,12 +34,31 @@ void Link::hold(wire::Holds holds) {
 void Link::flush() {
   if ((state_ != State::open && state_ != State::closing) || awaiting_first_word_) return;
   stall_ = Stall::none;
-  const std::uint32_t posted_before = window().sequence(0);
   if (state_ == State::open) [[likely]] {
     stage_waiting_work();
   } else {
     stage_farewell();
   }
+  post_staged();
+  if (state_ == State::closing) finish_closing_if_done();
+}
+
+void Link::post_sent() {
+  if (stalls_.current() != Stall::none) [[unlikely]] {
+    flush_soon();
+    return;
+  }
+  stall_ = Stall::none;
+  // A caller that waits for each answer would never prove the queue deeper than 1, and so pay for
+  // a completion with every message. A few probes behind its sends prove enough.
+  if (window().next_proves_more() && sends_->obstacle() == Stall::none) [[unlikely]] {
+    sends_->stage_probe();
+  }
+  post_staged();
+}
+
+void Link::post_staged() {
+  const std::uint32_t posted_before = window().sequence(0);
   if (const Status posted = sends_->post(); !posted) [[unlikely]] {
     on_error(posted.error());
     return;
@@ -49,7 +68,6 @@ void Link::flush() {
   }
   wait_for(sends_->leftover());
   stalls_.set(stall_, basics_);
-  if (state_ == State::closing) finish_closing_if_done();
 }
 
 void Link::stage_waiting_work() {

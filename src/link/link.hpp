@@ -79,12 +79,14 @@ class Link final : private adapter::QueueUser {
   bool confirm();
   void hold(wire::Holds holds);
   void flush() override;
+  // After a send() outside send_next().
+  void post_sent();
   void flush_soon() { queue_pair_.adapter().flush_soon(*this); }
 
   // Lets what has been staged arrive, and says goodbye where the dialect has that.
   void close();
-  void on_goodbye();
-  void on_error(const Error& error) override;
+  [[gnu::noinline]] void on_goodbye();
+  [[gnu::noinline]] void on_error(const Error& error) override;
 
  private:
   enum class State : std::uint8_t { connecting, open, closing, draining };
@@ -114,6 +116,7 @@ class Link final : private adapter::QueueUser {
   }
 
   // link.cpp: what goes out.
+  void post_staged();
   void stage_waiting_work();
   bool stage_message();
   bool stage_bulk();

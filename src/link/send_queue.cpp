@@ -16,7 +16,7 @@ SendQueue::SendQueue(adapter::QueuePair& queue_pair, RequestPool& pool, Basics& 
       shape_{queue_pair.limits()},
       retry_timer_{[this] {
         paused_ = false;
-        queue_pair_.user().flush();
+        queue_pair_.adapter().flush_soon(queue_pair_.user());
       }} {}
 
 SendQueue::~SendQueue() {

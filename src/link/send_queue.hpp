@@ -34,7 +34,7 @@ class SendQueue : Immovable {
   // A send of `bytes`, to be written at its first piece; null if it must wait for a buffer.
   WorkRequest* stage_send(std::size_t bytes);
   // A signalled write of nothing, which the peer's adapter answers by itself.
-  WorkRequest& stage_probe();
+  [[gnu::noinline]] WorkRequest& stage_probe();
   void count_bulk(const WorkRequest& write) { bulk_bytes_ += write.bulk_bytes; }
 
   // An error is the end of the link.
@@ -60,7 +60,7 @@ class SendQueue : Immovable {
 
   ibv_send_wr& chain(std::uint32_t count);
   void accept(std::uint32_t count, const ibv_send_wr* refused);
-  Status on_refused(int code);
+  [[gnu::noinline]] Status on_refused(int code);
   bool simplify();
   bool move_out_of_line(WorkRequest& send);
   void split(WorkRequest& write);

@@ -35,6 +35,11 @@ class SendWindow {
            run >= std::min(limit_ / 2, kLongestUnsignalledRun);
   }
 
+  // Whether a request behind the next one would prove a depth that saves completions.
+  [[nodiscard]] bool next_proves_more() const {
+    return proven_depth_ <= kLongestUnsignalledRun && outstanding() + 1 == proven_depth_;
+  }
+
   void on_posted(bool signalled) {
     ++posted_;
     if (signalled) last_signalled_ = posted_;

@@ -24,7 +24,7 @@ class StallMeter {
   void settle(Basics& basics);
 
  private:
-  void change(Stall stall, Basics& basics);
+  [[gnu::noinline]] void change(Stall stall, Basics& basics);
 
   Stall current_ = Stall::none;
   Instant since_;

@@ -58,8 +58,8 @@ class Cursor {
   [[nodiscard]] Span peek_run(std::size_t most) const;
 
   void skip(std::size_t bytes);
-  void read(Span to);
-  void write(std::span<const std::byte> from);
+  [[gnu::noinline]] void read(Span to);
+  [[gnu::noinline]] void write(std::span<const std::byte> from);
 
  private:
   Span take_piece(std::size_t most);

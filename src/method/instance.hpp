@@ -48,7 +48,7 @@ class Instance : Immovable {
 
  private:
   Status start_control(bool must_listen);
-  void revive() noexcept;
+  [[gnu::cold, gnu::noinline]] void revive() noexcept;
   void linger(Duration most, auto&& done);
 
   const Scheme& scheme_;

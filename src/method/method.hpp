@@ -70,7 +70,8 @@ class Method : Immovable {
   [[nodiscard]] Instance* instance() const { return instance_; }
 
   // Logs what was wrong with a call, and returns the code for it.
-  [[gnu::cold]] int refuse(const char* flaw, Errc code = Errc::invalid_argument) const;
+  [[gnu::cold, gnu::noinline]] int refuse(const char* flaw,
+                                          Errc code = Errc::invalid_argument) const;
 
  private:
   [[nodiscard]] bool is_open(bmi_context_id context) const {
@@ -79,7 +80,7 @@ class Method : Immovable {
   }
   Status start(Address* listen_address, int flags, const char* options);
   int submit(const Post& post, const memory::BufferList& buffers);
-  protocol::Peer* peer_of(Address& address);
+  [[gnu::noinline]] protocol::Peer* peer_of(Address& address);
   bool may_drop(Address& address);
   void drop(bmi_method_addr& address);
   bool introduce(protocol::Peer& peer) const;

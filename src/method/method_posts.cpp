@@ -35,7 +35,7 @@ int Method::post(const Post& post, const void* const* buffers, const bmi_size_t*
                                  : memory::BufferList{buffers, sizes, bytes});
 }
 
-int Method::submit(const Post& post, const memory::BufferList& buffers) {
+[[gnu::flatten]] int Method::submit(const Post& post, const memory::BufferList& buffers) {
   using protocol::Kind;
   if (post.id == nullptr || post.address == nullptr)
     return refuse("post: the id or address is NULL");

@@ -66,8 +66,8 @@ int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Repo
   return 0;
 }
 
-int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int idle_ms,
-                         bmi_context_id context) {
+[[gnu::flatten]] int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports,
+                                          int idle_ms, bmi_context_id context) {
   if (!usable(reports, idle_ms) || !is_open(context)) {
     return refuse(
         "testcontext: an output is NULL, the idle time is negative or the context is not open");

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include <array>
-#include <memory>
+
 #include <thread>
 #include <utility>
 
@@ -21,10 +21,7 @@ Status SharedEngine::open_descriptors() {
 void SharedEngine::settle() noexcept try {
   engine_.settle();
   if (engine_.chores().ready()) run_chores();
-  if (sleeper_ || followers_ > 0) {
-    const std::uint64_t news = engine_.news();
-    if (std::exchange(news_told_, news) != news) rouse();
-  }
+  if (sleeper_ || followers_ > 0) tell_news();
 } catch (const std::bad_alloc&) {
   engine_.basics().log.write(LogLevel::error, "out of memory while moving data");
 }
@@ -45,7 +42,9 @@ void SharedEngine::run_chores() {
   if (engine_.chores().ready()) engine_.basics().timers.start(leftover_chores_, {});
 }
 
-void SharedEngine::rouse() {
+void SharedEngine::tell_news() {
+  const std::uint64_t news = engine_.news();
+  if (std::exchange(news_told_, news) == news) return;
   if (sleeper_ && !std::exchange(rung_, true) && bell_) bell_->ring();
   if (followers_ > 0) behind_sleeper_.notify_all();
 }
@@ -54,6 +53,7 @@ void SharedEngine::rouse() {
 bool SharedEngine::pause(Instant deadline) {
   const Instant present = now();
   if (present >= deadline) return false;
+  if (sleeper_ || followers_ > 0) tell_news();
   const std::uint64_t activity = engine_.activity();
   if (std::exchange(activity_seen_, activity) != activity) last_active_ = present;
 
@@ -70,9 +70,7 @@ bool SharedEngine::pause(Instant deadline) {
     return true;
   }
   ++followers_;
-  std::unique_lock held{mutex_.plain(), std::adopt_lock};
-  behind_sleeper_.wait_for(held, deadline - present);
-  held.release();
+  behind_sleeper_.wait(mutex_, deadline - present);
   --followers_;
   return true;
 }
@@ -86,8 +84,7 @@ void SharedEngine::sleep_on_adapters(Duration most) {
   }
   std::array watched{pollfd{engine_.adapters().completion_descriptor(), POLLIN, 0},
                      pollfd{bell_ ? bell_->descriptor() : -1, POLLIN, 0}};
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(most);
-  const timespec timeout{seconds.count(), std::chrono::nanoseconds{most - seconds}.count()};
+  const timespec timeout = to_timespec(most);
 
   sleeper_ = true;
   mutex_.unlock();
@@ -127,7 +124,7 @@ void SharedEngine::after_fork_in_child() {
   bell_.reset();
   sleeper_ = rung_ = false;
   followers_ = 0;
-  std::construct_at(&behind_sleeper_);  // The old one may count waiters that are not here.
+
   mutex_.forget_contenders();
   after_fork_in_parent();
 }

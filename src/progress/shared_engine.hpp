@@ -1,11 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <optional>
 
 #include "base/descriptor.hpp"
-#include "progress/fair_mutex.hpp"
+#include "progress/futex.hpp"
 #include "protocol/engine.hpp"
 
 namespace sluice::progress {
@@ -24,7 +23,7 @@ class SharedEngine : Immovable {
   void lock() { mutex_.lock(); }
   bool try_lock() { return mutex_.try_lock(); }
   void unlock() noexcept {
-    settle();
+    if (engine_.unsettled() || sleeper_ || followers_ > 0) settle();
     mutex_.unlock();
   }
 
@@ -59,18 +58,19 @@ class SharedEngine : Immovable {
   [[nodiscard]] Instant now() { return engine_.basics().timers.now(); }
   void progress() {
     ++polls_;
-    if (engine_.poll() || engine_.chores().ready()) settle();
+    engine_.poll();
+    if (engine_.unsettled()) settle();
   }
   void settle() noexcept;
   void run_chores();
-  void rouse();
+  void tell_news();
   bool pause(Instant deadline);
   void sleep_on_adapters(Duration most);
 
   FairMutex mutex_;
   protocol::Engine engine_;
   std::optional<Bell> bell_;
-  std::condition_variable behind_sleeper_;
+  Condition behind_sleeper_;
   bool sleeper_ = false;
   bool rung_ = false;
   unsigned followers_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "adapter/adapter_set.hpp"
 #include "protocol/peer_table.hpp"
@@ -31,9 +32,12 @@ class Engine : Immovable {
   void take_device_events();
   // Posts what has become possible, and lets go of peers that are done with.
   void settle() {
-    adapters_.for_each(&adapter::Adapter::flush);
-    peers_.review();
+    while (std::exchange(basics_.unsettled, false)) {
+      adapters_.for_each(&adapter::Adapter::flush);
+      peers_.review();
+    }
   }
+  [[nodiscard]] bool unsettled() const { return basics_.unsettled || commons_.chores.ready(); }
 
   // Moves when there is something new for a test call to report.
   [[nodiscard]] std::uint64_t news() const {

@@ -18,9 +18,10 @@ class Inbox : Immovable {
 
   Status on_eager(const wire::Eager& message);
   Status on_unexpected(const wire::Unexpected& message);
-  Status on_request(const wire::Request& request);
-  Status on_done(const wire::Done& done, std::optional<std::uint32_t> invalidated_key);
-  void on_abort(const wire::Abort& abort);
+  [[gnu::noinline]] Status on_request(const wire::Request& request);
+  [[gnu::noinline]] Status on_done(const wire::Done& done,
+                                   std::optional<std::uint32_t> invalidated_key);
+  [[gnu::noinline]] void on_abort(const wire::Abort& abort);
 
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] bool has_unclaimed() const { return !unclaimed_.empty(); }
@@ -31,11 +32,11 @@ class Inbox : Immovable {
   static std::uint64_t key_of_tag(wire::Tag tag) { return static_cast<std::uint32_t>(tag); }
 
   void fill(Operation& receive, wire::Bytes payload);
-  void start_transfer(Operation& receive, const wire::Request& request);
-  void discard(Arrival& arrival);
-  Result<Arrival*> keep(wire::Backlog kind, wire::Tag tag, wire::Bytes payload);
+  [[gnu::noinline]] void start_transfer(Operation& receive, const wire::Request& request);
+  [[gnu::noinline]] void discard(Arrival& arrival);
+  [[gnu::noinline]] Result<Arrival*> keep(wire::Backlog kind, wire::Tag tag, wire::Bytes payload);
   [[nodiscard]] Status check_hold(wire::Backlog kind) const;
-  void log_too_large(const Operation& receive, std::size_t bytes);
+  [[gnu::noinline]] void log_too_large(const Operation& receive, std::size_t bytes);
 
   Peer& peer_;
   Commons& commons_;

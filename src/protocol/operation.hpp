@@ -66,7 +66,7 @@ class Operations : Immovable {
   Operation& open(Peer& peer, const Posting& posting);
 
   void succeed(Operation& operation, std::size_t bytes);
-  void fail(Operation& operation, Errc code);
+  [[gnu::noinline]] void fail(Operation& operation, Errc code);
   // How many have finished so far: a waiter is woken when this moves.
   [[nodiscard]] std::uint64_t finishes() const { return finishes_; }
 

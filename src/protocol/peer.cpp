@@ -1,4 +1,5 @@
 // A peer's traffic: posts going down, messages coming up. Its links' lives are in peer_life.cpp.
+// The ways of a small message are flattened; what is rare on them is marked noinline.
 #include "protocol/peer.hpp"
 
 #include <utility>
@@ -16,9 +17,9 @@ Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
 }  // namespace
 
-Operation* Peer::send(const Posting& posting) {
+[[gnu::flatten]] Operation* Peer::send(const Posting& posting) {
   if (link_ && link_->is_open() && outbox_.send_at_once(*link_, posting)) [[likely]] {
-    link_->flush();
+    link_->post_sent();
     count_sent(posting.buffers.bytes());
     return nullptr;
   }
@@ -33,7 +34,7 @@ Operation* Peer::send(const Posting& posting) {
 }
 
 // Never complete or failed at once: OrangeFS asserts as much of one of its receives.
-Operation& Peer::receive(const Posting& posting) {
+[[gnu::flatten]] Operation& Peer::receive(const Posting& posting) {
   Operation& receive = commons_.operations.open(*this, posting);
   if (inbox_.claim(receive)) return receive;
   if (ensure_session()) {
@@ -65,7 +66,8 @@ void Peer::speak_soon(Transfer& transfer) {
   link_->flush_soon();
 }
 
-Status Peer::on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) {
+[[gnu::flatten]] Status Peer::on_message(wire::Bytes bytes,
+                                         std::optional<std::uint32_t> invalidated_key) {
   const auto message = wire::decode(bytes, link_->dialect());
   if (!message) return forward_failure(message);
   return std::visit(

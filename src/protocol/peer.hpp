@@ -74,7 +74,7 @@ class Peer final : Immovable, private link::LinkOwner {
   Status on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) override;
   void on_ended(const link::Ending& ending) override;
 
-  Status unpack(wire::Bytes records);
+  [[gnu::noinline]] Status unpack(wire::Bytes records);
   bool ensure_session();
   void end_session(Errc code);
   void log_ending(const link::Ending& ending);

@@ -69,6 +69,7 @@ void PeerTable::on_lost(SessionId session, const Error& error) {
 void PeerTable::on_idle(Peer& peer) {
   peer.review_hook.unlink();
   to_review_.push_back(peer);
+  commons_.basics.unsettled = true;
 }
 
 void PeerTable::review(Peer& peer) {

@@ -38,7 +38,7 @@ constexpr std::uint32_t kWantsInvalidation = 1;
 
 std::uint64_t raw(TransferId id) { return static_cast<std::uint64_t>(id); }
 
-Failure malformed(Bytes bytes) {
+[[gnu::cold, gnu::noinline]] Failure malformed(Bytes bytes) {
   return failure(Errc::protocol, "the peer sent a malformed message (type {}, {} bytes)",
                  load<Header>(bytes).type.load(), bytes.size());
 }

@@ -1,0 +1,81 @@
+#include "progress/futex.hpp"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+
+namespace sluice::progress {
+namespace {
+
+// The lock is held for well under a microsecond, and sleeping on it costs several.
+constexpr int kSpins = 100;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+void sleep_while(std::atomic<std::uint32_t>& word, std::uint32_t value, const timespec* most) {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, most);
+}
+
+void wake(std::atomic<std::uint32_t>& word, int threads) {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, threads);
+}
+
+}  // namespace
+
+void FairMutex::lock_behind_others() {
+  for (int spin = 0; spin < kSpins && contended(); ++spin) relax();
+  if (contended()) sched_yield();
+
+  std::uint32_t seen = word_ += kSpinner;
+  for (int spin = 0; spin < kSpins; ++spin) {
+    if (take_as(kSpinner, seen)) return;
+    relax();
+    seen = word_.load(std::memory_order_relaxed);
+  }
+  seen = word_ += kSleeper - kSpinner;
+  while (!take_as(kSleeper, seen)) {
+    sleep_while(word_, seen, nullptr);
+    seen = word_.load(std::memory_order_relaxed);
+  }
+}
+
+// False only if `seen`, which it keeps current, shows the lock taken.
+bool FairMutex::take_as(std::uint32_t contender, std::uint32_t& seen) {
+  while ((seen & kLocked) == 0) {
+    if (word_.compare_exchange_weak(seen, seen - contender + kLocked, std::memory_order_acquire)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void FairMutex::wake_one() { wake(word_, 1); }
+
+void Condition::wait(FairMutex& held, Duration most) {
+  const std::uint32_t before = generation_;
+  const timespec timeout = to_timespec(most);
+  held.unlock();
+  sleep_while(generation_, before, &timeout);
+  held.lock();
+}
+
+void Condition::notify_all() {
+  ++generation_;
+  wake(generation_, INT_MAX);
+}
+
+timespec to_timespec(Duration duration) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
+  return {seconds.count(), std::chrono::nanoseconds{duration - seconds}.count()};
+}
+
+}  // namespace sluice::progress
