@@ -65,7 +65,7 @@ dist_examples_DATA = examples/client.c examples/server.c examples/example.h
 
 EXTRA_DIST += .gitignore doc/contributing.md debian/changelog debian/control debian/copyright \
   debian/libsluice-dev.install debian/libsluice0.install debian/not-installed debian/rules \
-  debian/sluice.install debian/sluice.lintian-overrides debian/source/format
+  debian/sluice.install debian/sluice.lintian-overrides debian/sluice.triggers debian/source/format
 
 # The loader finds libraries in /usr/local/lib only through its cache.
 install-exec-hook uninstall-hook:
