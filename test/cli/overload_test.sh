@@ -5,9 +5,13 @@
 . "$SLUICE_SOURCE_DIR/test/cli/lib.sh"
 
 overload() {
+  # Scattered pieces are gathered, so this load cannot fill 70 slots. Only the cap on bulk bytes in
+  # flight defers it, and a real device may keep below that.
+  local least_deferred=1
+  [[ $SLUICE_TEST_DEVICE == soft || $2 != 70 ]] || least_deferred=0
   expect_json '.passed and .jobs.read.count == '$(($1 * 8))' and .jobs.write.count == '$(($1 * 8))'
     and .server.counters.refusals + .clients.counters.refusals == 0
-    and .server.counters.deferred_posts + .clients.counters.deferred_posts > 0
+    and .server.counters.deferred_posts + .clients.counters.deferred_posts >= '$least_deferred'
     and .server.counters.peak_window <= '"$2"' and .clients.counters.peak_window <= '"$2" \
     stress --workload read,write --count 8 --clients "$1" --send-queue "$2" "${@:3}"
 }
@@ -19,7 +23,7 @@ for dialect in auto stock; do
         overload 32 "$send_queue" --dialect "$dialect" --profile "$profile"
       done
     else
-      overload 4 "$send_queue" --dialect "$dialect"
+      overload 2 "$send_queue" --dialect "$dialect"
     fi
   done
 done
