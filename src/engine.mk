@@ -140,10 +140,14 @@ connect_sources = \
   src/connect/control_thread.hpp \
   src/connect/loop.cpp \
   src/connect/loop.hpp \
+  src/connect/snapshot.cpp \
+  src/connect/snapshot.hpp \
   src/connect/socket.cpp \
   src/connect/socket.hpp \
   src/connect/socket_address.cpp \
   src/connect/socket_address.hpp \
+  src/connect/status_socket.cpp \
+  src/connect/status_socket.hpp \
   src/connect/switchboard.cpp \
   src/connect/switchboard.hpp \
   src/connect/task.hpp \

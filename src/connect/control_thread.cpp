@@ -25,6 +25,7 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
     : shared_{shared},
       loop_{std::move(loop)},
       switchboard_{*loop_, shared.engine()},
+      status_socket_{*loop_, shared.engine()},
       device_events_{*loop_, shared.engine().adapters().event_descriptor(), Interest::read,
                      [this] { shared_.engine().take_device_events(); }},
       completions_{*loop_, shared.engine().adapters().completion_descriptor(), Interest::read,

@@ -3,6 +3,7 @@
 #include <memory>
 #include <thread>
 
+#include "connect/status_socket.hpp"
 #include "connect/switchboard.hpp"
 
 namespace sluice::connect {
@@ -19,6 +20,7 @@ class ControlThread : Immovable {
 
   [[nodiscard]] Loop& loop() { return *loop_; }
   [[nodiscard]] Switchboard& switchboard() { return switchboard_; }
+  [[nodiscard]] StatusSocket& status_socket() { return status_socket_; }
 
   Status start();
   void stop();
@@ -32,6 +34,7 @@ class ControlThread : Immovable {
   progress::SharedEngine& shared_;
   std::unique_ptr<Loop> loop_;
   Switchboard switchboard_;
+  StatusSocket status_socket_;
   Watch device_events_;
   Watch completions_;
   Timer attendance_timer_;

@@ -54,6 +54,7 @@ class Link final : private adapter::QueueUser {
   [[nodiscard]] const Credits& credits() const { return credits_; }
   [[nodiscard]] const SendWindow& window() const { return sends_->window(); }
   [[nodiscard]] const StallMeter& stalls() const { return stalls_; }
+  void count_wait_so_far() { stalls_.settle(basics_); }
 
   // Stages a message of `bytes` that `encode` writes. Null if it has to wait: send_next() is
   // called when it is worth trying again.

@@ -40,6 +40,7 @@ void StallMeter::settle(Basics& basics) {
 void StallMeter::change(Stall stall, Basics& basics) {
   settle(basics);
   current_ = stall;
+  began_ = since_;
   if (stall == Stall::credits) ++basics.counters[Counter::credit_stalls];
 }
 

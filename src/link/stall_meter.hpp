@@ -16,6 +16,10 @@ class StallMeter {
  public:
   [[nodiscard]] Stall current() const { return current_; }
   [[nodiscard]] Duration total() const { return total_; }
+  // How long the wait that is going on has lasted.
+  [[nodiscard]] Duration present(Instant now) const {
+    return current_ == Stall::none ? Duration{} : now - began_;
+  }
 
   void set(Stall stall, Basics& basics) {
     if (stall != current_) change(stall, basics);
@@ -27,7 +31,8 @@ class StallMeter {
   [[gnu::noinline]] void change(Stall stall, Basics& basics);
 
   Stall current_ = Stall::none;
-  Instant since_;
+  Instant began_;
+  Instant since_;  // The wait is counted up to here.
   Duration total_{};
 };
 

@@ -46,6 +46,9 @@ Status Instance::start_control(bool must_listen) {
     if (!listens && must_listen) return listens;
     if (!listens) log().write(LogLevel::warning, "after a fork: {}", listens.error().message);
   }
+  if (const Status opened = (*control)->status_socket().open(scheme_.name); !opened) {
+    log().write(LogLevel::info, "{}", opened.error().message);
+  }
   return (*control)->start().map([&] { control_ = std::move(*control); });
 }
 

@@ -1,0 +1,23 @@
+// An engine's state as text, for `sluice stat`. Each line is a record, with tabs between its
+// fields:
+//
+//   sluice   release, scheme, nanoseconds since the start
+//   counter  name, "total", "level" or "peak", value, help
+//   peer     name, device, dialect, bytes sent, bytes received, requests outstanding, window,
+//            credits, what it waits for, nanoseconds of that wait, nanoseconds of all waits,
+//            whether it was told to hold its messages, whether it has told us to
+//   end
+//
+// A later release may add records, and fields at the end of one.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "protocol/engine.hpp"
+
+namespace sluice::connect {
+
+std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Duration uptime);
+
+}  // namespace sluice::connect
