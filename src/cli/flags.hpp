@@ -111,6 +111,13 @@ class Flags {
         ->default_str(variable);
   }
 
+  CLI::Option* path(const std::string& name, std::string& variable, const std::string& help) {
+    return add(name, "FILE", help, [&variable](Text text) {
+      if (text.empty()) throw UsageError("the file's name is empty");
+      variable = text;
+    });
+  }
+
  private:
   using Text = const std::string&;
 

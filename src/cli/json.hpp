@@ -1,4 +1,4 @@
-// Results for programs. The JSON library is slow to compile, so all use of it is in json.cpp.
+// Results for programs. The JSON library is slow to compile, so its users share one unit.
 #pragma once
 
 #include <span>

@@ -41,12 +41,53 @@ cli_run_sources = \
   src/cli/run_elf.cpp src/cli/run_elf.hpp \
   src/cli/run_outlook.cpp src/cli/run_outlook.hpp
 
+cli_doctor_sources = \
+  src/cli/doctor/checks.hpp \
+  src/cli/doctor/config.cpp \
+  src/cli/doctor/config.hpp \
+  src/cli/doctor/doctor.cpp \
+  src/cli/doctor/doctor.hpp \
+  src/cli/doctor/endpoint.cpp \
+  src/cli/doctor/endpoint.hpp \
+  src/cli/doctor/host.cpp \
+  src/cli/doctor/peer.cpp \
+  src/cli/doctor/report.cpp \
+  src/cli/doctor/report.hpp \
+  src/cli/doctor/server_config.cpp \
+  src/cli/doctor/system.cpp \
+  src/cli/doctor/tab_file.cpp \
+  src/cli/doctor/trials.cpp
+
+cli_stat_sources = \
+  src/cli/option_list.cpp \
+  src/cli/option_list.hpp \
+  src/cli/stat/formats.hpp \
+  src/cli/stat/page.cpp \
+  src/cli/stat/period.cpp \
+  src/cli/stat/period.hpp \
+  src/cli/stat/processes.cpp \
+  src/cli/stat/processes.hpp \
+  src/cli/stat/prometheus.cpp \
+  src/cli/stat/sample.cpp \
+  src/cli/stat/sample.hpp \
+  src/cli/stat/stat.cpp \
+  src/cli/stat/stat.hpp
+
+cli_json_sources = \
+  src/cli/doctor/report_json.cpp \
+  src/cli/json.cpp \
+  src/cli/json.hpp \
+  src/cli/stat/json.cpp
+
+EXTRA_DIST += $(cli_doctor_sources) $(cli_json_sources) $(cli_stat_sources)
 EXTRA_DIST += $(cli_sources) $(cli_run_sources) $(cli_stress_sources) doc/tools.md
 
 # Everything but the command line, so that tests can link it.
 noinst_LTLIBRARIES += libcli.la
-libcli_la_SOURCES = src/cli/json.cpp src/cli/json.hpp
-nodist_libcli_la_SOURCES = units/cli.cpp units/cli_run.cpp units/cli_stress.cpp
+nodist_libcli_la_SOURCES = units/cli.cpp units/cli_run.cpp units/cli_stress.cpp \
+  units/cli_doctor.cpp units/cli_json.cpp units/cli_stat.cpp
+# Doctor drives an engine of its own, to see what the method's tables do not show.
+libcli_la_LIBADD = libengine.la $(RDMACM_LIBS) $(VERBS_LIBS)
 
 bin_PROGRAMS += sluice
 sluice_SOURCES = src/cli/main.cpp src/cli/flags.hpp

@@ -9,10 +9,13 @@
 #include <span>
 #include <string_view>
 
+#include "cli/doctor/doctor.hpp"
 #include "cli/failure.hpp"
 #include "cli/flags.hpp"
+#include "cli/option_list.hpp"
 #include "cli/perf/perf.hpp"
 #include "cli/run.hpp"
+#include "cli/stat/stat.hpp"
 #include "cli/stress/stress.hpp"
 
 namespace sluice::cli {
@@ -22,6 +25,7 @@ namespace {
 using Action = std::function<int()>;
 
 constexpr std::uint64_t kLargestCount = 1'000'000'000;
+constexpr unsigned kLargestPid = 1U << 22U;
 constexpr std::uint64_t kLargestSize = 1024 * 1024 * kGiB;
 
 constexpr const char* kStressExamples = R"(Examples:
@@ -48,6 +52,21 @@ constexpr const char* kRunExamples = R"(Examples:
 
 Exit status: the command's; 125 if Sluice cannot take over, and then the command is not run;
 126 if it cannot be run; 127 if it was not found.)";
+
+constexpr const char* kDoctorExamples = R"(Examples:
+  sluice doctor                           devices, ports, limits and a loopback transfer
+  sluice doctor ib://server:3335          each step of a connection; harmless to a live server
+  sluice doctor --config /etc/pvfs2tab
+  sluice doctor --pid 4242                has Sluice taken over in this process?
+  sluice doctor --full                    try this adapter, and write a report to send in
+
+It heeds SLUICE_OPTIONS. Exit status: 0 if it finds no problem, 1 if it does.)";
+
+constexpr const char* kStatExamples = R"(Examples:
+  sluice stat                             every process of this user that runs Sluice
+  sluice stat --watch $(pidof pvfs2-server)
+  sluice stat --since-start 4242
+  sluice stat --prometheus --peers 0)";
 
 void add_workload_flags(Flags flags, stress::Settings& settings) {
   flags.names("-w,--workload", settings.workloads, stress::kWorkloadNames,
@@ -129,6 +148,67 @@ void add_perf(CLI::App& app, Action& action) {
   command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
 }
 
+void add_doctor(CLI::App& app, Action& action) {
+  const auto settings = std::make_shared<doctor::Settings>();
+  CLI::App* const command = app.add_subcommand(
+      "doctor", "Check this host, a server, a configuration or a process, and say what to mend");
+  command->footer(kDoctorExamples);
+
+  Flags subject{*command, "Subject (by default, this host)"};
+  CLI::Option* const address =
+      command->add_option("ADDRESS", settings->address, "A server, as ib://host:port");
+  CLI::Option* const config =
+      subject.path("--config", settings->config, "A server's configuration, or a tab file")
+          ->excludes(address);
+  CLI::Option* const pid = subject.number("--pid", settings->pid, 1U, kLargestPid, "A process")
+                               ->excludes(address, config);
+  CLI::Option* const full =
+      subject.flag("--full", settings->full, "This host, then conformance, stress and perf")
+          ->excludes(address, config, pid);
+  subject.path("--conformance", settings->conformance, "The conformance suite")->needs(full);
+  subject.flag("--soft", settings->soft, "Use the soft adapter");
+
+  Flags output{*command, "Output"};
+  output.flag("--json", settings->json, "Print the report as JSON");
+  output.path("--report", settings->report_path,
+              std::string{"Also write it there; with --full, to "} + doctor::kDefaultReportPath);
+  command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
+}
+
+void add_stat(CLI::App& app, Action& action) {
+  const auto settings = std::make_shared<stat::Settings>();
+  CLI::App* const command =
+      app.add_subcommand("stat", "Show what running processes move, and what they wait for");
+  command->footer(kStatExamples);
+  command->add_option("PID", settings->pids, "Only these processes")
+      ->check(CLI::Range(1U, kLargestPid));
+
+  Flags flags{*command, "Output"};
+  CLI::Option* const interval =
+      flags.duration("-i,--interval", settings->interval, "Rates are over this long");
+  CLI::Option* const watch = flags.flag("-w,--watch", settings->watch, "Show it again and again");
+  flags.flag("--since-start", settings->since_start, "Instead, averages since the start, at once")
+      ->excludes(interval, watch);
+  flags.number("-n,--count", settings->count, std::uint64_t{1}, kLargestCount, "This many times")
+      ->needs(watch);
+  flags.number("--peers", settings->peers, std::uint64_t{0}, kLargestCount,
+               "Most peers in a list; by default 5, and all for programs");
+  CLI::Option* const json = flags.flag("--json", settings->json, "Print one line of JSON");
+  flags.flag("--prometheus", settings->prometheus, "Print totals in Prometheus's text format")
+      ->excludes(json, watch, interval);
+  command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
+}
+
+void add_options(CLI::App& app, Action& action) {
+  const auto format = std::make_shared<std::string>("text");
+  CLI::App* const command =
+      app.add_subcommand("options", "List the keys of SLUICE_OPTIONS, with their defaults");
+  Flags{*command, "Output"}.word("--format", *format, {"text", "markdown", "man"}, "The markup");
+  command->callback([&action, format] {
+    action = [format] { return (std::cout << option_list(*format)) ? kExitSuccess : kExitFailure; };
+  });
+}
+
 // For --help alone: CLI11 would rewrite some of a command's words, so command_to_run() takes them.
 void add_run(CLI::App& app) {
   CLI::App* const command =
@@ -161,6 +241,9 @@ int parse_and_run(int argc, char** argv) {
   add_stress(app, action);
   add_perf(app, action);
   add_run(app);
+  add_doctor(app, action);
+  add_stat(app, action);
+  add_options(app, action);
 
   try {
     app.parse(argc, argv);

@@ -15,3 +15,16 @@ cli_device_scripts = \
 PLAIN_TESTS += test/cli-tests $(cli_plain_scripts)
 DEVICE_TESTS += $(cli_device_scripts)
 EXTRA_DIST += $(cli_tests_sources) test/cli/lib.sh $(cli_plain_scripts) $(cli_device_scripts)
+
+check_PROGRAMS += test/admin-tests
+admin_tests_sources = test/cli/doctor_config_test.cpp test/cli/stat_test.cpp
+nodist_test_admin_tests_SOURCES = units/admin_tests.cpp
+test_admin_tests_LDFLAGS = $(RUN_IN_PLACE)
+test_admin_tests_LDADD = $(sluice_LDADD) $(GTEST_MAIN_LIBS)
+
+admin_plain_scripts = \
+  test/cli/doctor_faults_test.sh test/cli/manual_test.sh test/cli/stat_prometheus_test.sh
+admin_device_scripts = test/cli/doctor_test.sh test/cli/stat_test.sh
+PLAIN_TESTS += test/admin-tests $(admin_plain_scripts)
+DEVICE_TESTS += $(admin_device_scripts)
+EXTRA_DIST += $(admin_tests_sources) $(admin_plain_scripts) $(admin_device_scripts)

@@ -1,0 +1,39 @@
+// Doctor's examinations. Each adds findings to a report, and stops where nothing more can be told.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "base/options.hpp"
+#include "cli/doctor/report.hpp"
+#include "verbs/port.hpp"
+
+namespace sluice::cli::doctor {
+
+// system.cpp: what can be seen without libibverbs.
+void describe_system(Report& report);
+std::optional<Options> check_options(Report& report);
+// Compares the kernel's devices with those that libibverbs lists.
+void check_kernel_devices(Report& report, const std::vector<std::string>& listed);
+void check_descriptor_limit(Report& report);
+void check_process(Report& report, pid_t pid);
+
+// host.cpp
+struct Usable {
+  std::string scheme;
+  std::string host;
+};
+// Returns a way in which this host has reached itself, if there is one.
+std::optional<Usable> check_host(Report& report, const Options& options);
+
+// peer.cpp
+void check_peer(Report& report, const Options& options, const std::string& address);
+// Connects this host to itself and moves data. A failure is reported at `gravity`.
+bool check_loopback(Report& report, const Options& options, const Usable& way, Level gravity);
+
+// trials.cpp: the conformance suite, stress and perf, each as a program of its own.
+void run_trials(Report& report, const Usable& way, const std::string& conformance_program);
+
+}  // namespace sluice::cli::doctor

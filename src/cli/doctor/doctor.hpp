@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+namespace sluice::cli::doctor {
+
+struct Settings {
+  // What to examine. With none of these, this host.
+  std::string address;
+  std::string config;
+  std::optional<unsigned> pid;
+
+  bool soft = false;
+
+  bool full = false;
+  std::string conformance;  // empty: look for it
+  std::string report_path;
+  bool json = false;
+};
+
+inline constexpr const char* kDefaultReportPath = "sluice-report.json";
+
+// Fails if it finds a problem. Warnings do not count.
+int run(const Settings& settings);
+
+}  // namespace sluice::cli::doctor

@@ -1,0 +1,129 @@
+#include "cli/doctor/endpoint.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "connect/transports.hpp"
+
+namespace sluice::cli::doctor {
+namespace {
+
+constexpr wire::Tag kUnansweredTag = 1;
+constexpr wire::Tag kTransferTag = 2;
+
+Options with_warnings(Options options) {
+  options.log = LogLevel::warning;
+  return options;
+}
+
+protocol::Posting posting_of(protocol::Kind kind, wire::Tag tag, std::span<std::byte> buffer) {
+  return {{buffer.data(), buffer.size()}, nullptr, tag, kind, 0};
+}
+
+}  // namespace
+
+Endpoint::Endpoint(Options options)
+    : shared_{clock_, with_warnings(std::move(options)), [this](LogLevel, std::string_view line) {
+                const std::scoped_lock lock{log_mutex_};
+                latest_complaint_ = line;
+              }} {}
+
+Endpoint::~Endpoint() {
+  if (control_) {
+    control_->switchboard().stop_listening();
+    engine().close_links();
+    engine().settle();
+    wait_until([&] { return !engine().peers().any_session(); });
+  }
+  lock_.unlock();
+  if (control_) control_->stop();
+}
+
+Status Endpoint::start(std::string_view scheme) {
+  return shared_.open_descriptors()
+      .and_then([&] { return engine().adapters().preferred(); })
+      .and_then([&](const adapter::AdapterPort&) {
+        return connect::ControlThread::create(
+            shared_, scheme == "ib" ? connect::make_tcp_transport : connect::make_cm_transport);
+      })
+      .and_then([&](std::unique_ptr<connect::ControlThread> control) {
+        return control->start().map([&] { control_ = std::move(control); });
+      });
+}
+
+Status Endpoint::listen(const HostPort& where) {
+  Status listening = control_->switchboard().listen(where, true);
+  control_->loop().wake();
+  return listening;
+}
+
+// The engine's own deadlines end every wait well before this one.
+bool Endpoint::wait_until(const std::function<bool()>& done) {
+  using namespace std::chrono_literals;
+  const Instant deadline = clock_.now() + 3 * engine().basics().options.peer_timeout + 2s;
+  while (!done() && clock_.now() < deadline) shared_.wait(2ms, done);
+  return done();
+}
+
+// The engine logs "what happened to whom: why; what comes next". The caller knows all but why.
+sluice::Failure Endpoint::latest_error(Errc code) {
+  const std::scoped_lock lock{log_mutex_};
+  if (latest_complaint_.empty()) return failure(code, "the peer has stopped answering");
+  std::string_view why = latest_complaint_;
+  if (const std::size_t colon = why.find(": "); colon != why.npos) why.remove_prefix(colon + 2);
+  return failure(code, "{}",
+                 why.substr(0, std::min(why.find("; the next post"), why.find("; the peer may"))));
+}
+
+// A receive makes the engine connect. It stays posted, so that any end of the link is logged.
+Result<protocol::Peer*> Endpoint::dial(const HostPort& where) {
+  protocol::Peer& peer = engine().peers().look_up(where, nullptr);
+  const protocol::Operation& receive =
+      peer.receive(posting_of(protocol::Kind::receive, kUnansweredTag, {}));
+  wait_until([&] { return receive.finished || peer.link() != nullptr; });
+  if (peer.link() == nullptr) return latest_error(receive.outcome);
+  return &peer;
+}
+
+// Both dialects ignore what follows the header of a credit message.
+Result<sluice::Duration> Endpoint::ping(protocol::Peer& peer, std::size_t bytes) {
+  const auto padded_credit = [](wire::Space space) {
+    std::ranges::fill(space, std::byte{});
+    wire::store(space, wire::header(wire::Type::credit));
+  };
+  const auto is_open = [&] { return peer.link() != nullptr && peer.link()->is_open(); };
+  const Instant began = clock_.now();
+  link::WorkRequest* const request =
+      is_open() ? peer.link()->send(bytes, link::Priority::control, padded_credit) : nullptr;
+  if (request != nullptr) {
+    request->signal();
+    peer.link()->flush();
+  }
+  const bool settled =
+      wait_until([&] { return peer.link() == nullptr || (is_open() && peer.link()->confirm()); });
+  if (request == nullptr || !settled || !is_open()) return latest_error(Errc::unreachable);
+  return clock_.now() - began;
+}
+
+Status Endpoint::send_to_self(protocol::Peer& peer, std::size_t bytes) {
+  const auto other_end = std::ranges::find_if(
+      engine().peers(), [](const protocol::Peer& any) { return !any.destination(); });
+  if (other_end == engine().peers().end()) return latest_error(Errc::reset);
+
+  sent_.resize(bytes);
+  std::ranges::generate(
+      sent_, [noise = std::minstd_rand{}]() mutable { return static_cast<std::byte>(noise()); });
+  received_.assign(bytes, std::byte{});
+  const protocol::Operation& receive =
+      other_end->receive(posting_of(protocol::Kind::receive, kTransferTag, received_));
+  const protocol::Operation* const send =
+      peer.send(posting_of(protocol::Kind::send, kTransferTag, sent_));
+  engine().settle();
+  const bool ended =
+      wait_until([&] { return receive.finished && (send == nullptr || send->finished); });
+  if (!ended || receive.outcome != Errc::none) return latest_error(receive.outcome);
+  if (received_ != sent_) return failure(Errc::io, "the bytes that arrived are not those sent");
+  return {};
+}
+
+}  // namespace sluice::cli::doctor

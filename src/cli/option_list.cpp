@@ -1,0 +1,44 @@
+#include "cli/option_list.hpp"
+
+#include <sluice.h>
+
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace sluice::cli {
+namespace {
+
+std::string with_backslashes(std::string_view plain, std::string_view special) {
+  std::string marked;
+  for (const char c : plain) {
+    if (special.find(c) != std::string_view::npos) marked += '\\';
+    marked += c;
+  }
+  return marked;
+}
+
+std::string option_entry(const sluice_option& option, std::string_view format) {
+  const bool has_default = *option.default_value != '\0';
+  if (format == "markdown") {
+    return text("| `{}` | {} | {} |\n", option.key,
+                has_default ? text("`{}`", option.default_value) : "",
+                with_backslashes(option.help, "|*<"));
+  }
+  const std::string setting = text("{}={}", option.key, has_default ? option.default_value : "");
+  if (format == "man")
+    return text(".TP\n.B {}\n{}.\n", setting, with_backslashes(option.help, "-"));
+  return text("{:<24} {}\n", setting, option.help);
+}
+
+}  // namespace
+
+std::string option_list(std::string_view format) {
+  std::vector<sluice_option> options(sluice_options(nullptr, 0));
+  sluice_options(options.data(), options.size());
+  std::string list = format == "markdown" ? "| Key | Default | Meaning |\n|---|---|---|\n" : "";
+  for (const sluice_option& option : options) list += option_entry(option, format);
+  return list;
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,132 @@
+#include "cli/stat/period.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+namespace sluice::cli::stat {
+namespace {
+
+constexpr double kNanosecondsPerSecond = 1e9;
+// Shorter waits, as a share of the period, are the ordinary work of a queue.
+constexpr double kNotableShare = 0.02;
+
+struct LinkBudget {
+  const char* name;
+  const char* counter;
+  const char* advice;
+};
+
+constexpr auto kLinkBudgets = std::to_array<LinkBudget>({
+    {"window", "window_wait_ns",
+     "send queues are full; raise send_window, unless the wire is already at its speed"},
+    {"credits", "credit_wait_ns",
+     "peers are slow to take their messages; look at the most stalled ones"},
+    {"completion_queue", "completion_queue_wait_ns",
+     "completion queues are sized by lockable memory; raise ulimit -l or pinned_limit"},
+    {"buffers", "buffer_wait_ns", "send buffers are short; raise ulimit -l or pinned_limit"},
+    {"bulk_limit", "bulk_wait_ns",
+     "the wire or the peer sets the pace; on a long, fast path raise bulk_limit"},
+    {"refusal", "refusal_wait_ns",
+     "the adapter holds fewer requests than it granted; lower send_window"},
+});
+
+// A peer's totals begin again when it reconnects.
+std::uint64_t gain(std::uint64_t before, std::uint64_t after) {
+  return after >= before ? after - before : after;
+}
+
+std::vector<PeerActivity> leaders(std::vector<PeerActivity> all, std::size_t count, auto score) {
+  std::ranges::stable_sort(all, std::greater{}, score);
+  all.resize(std::min(count, all.size()));
+  return all;
+}
+
+}  // namespace
+
+Period::Period(const std::vector<Sample>& earlier, Sample last) : last_{std::move(last)} {
+  const auto same = std::ranges::find_if(earlier, [&](const Sample& sample) {
+    return sample.pid == last_.pid && sample.scheme == last_.scheme &&
+           sample.uptime_ns < last_.uptime_ns;
+  });
+  if (same != earlier.end()) first_ = *same;
+}
+
+double Period::seconds() const {
+  return static_cast<double>(std::max<std::uint64_t>(last_.uptime_ns - first_.uptime_ns, 1)) /
+         kNanosecondsPerSecond;
+}
+
+std::uint64_t Period::growth(std::string_view counter) const {
+  return gain(first_.value(counter), last_.value(counter));
+}
+
+double Period::rate(std::string_view counter) const {
+  return static_cast<double>(growth(counter)) / seconds();
+}
+
+std::vector<PeerActivity> Period::activities() const {
+  std::vector<PeerActivity> all;
+  for (const PeerSample& peer : last_.peers) {
+    const PeerSample* const before = first_.find_peer(peer.name);
+    const auto rate_of = [&](std::uint64_t PeerSample::* total) {
+      return static_cast<double>(gain(before == nullptr ? 0 : before->*total, peer.*total)) /
+             seconds();
+    };
+    all.push_back({&peer, rate_of(&PeerSample::bytes_sent), rate_of(&PeerSample::bytes_received),
+                   rate_of(&PeerSample::total_wait_ns) / kNanosecondsPerSecond});
+  }
+  return all;
+}
+
+std::vector<PeerActivity> Period::busiest(std::size_t count) const {
+  return leaders(activities(), count, [](const PeerActivity& activity) {
+    return activity.sent_per_second + activity.received_per_second;
+  });
+}
+
+std::vector<PeerActivity> Period::most_stalled(std::size_t count) const {
+  std::vector<PeerActivity> stalled = activities();
+  const auto held = [](const PeerActivity& a) { return a.peer->held_by_us || a.peer->holds_us; };
+  std::erase_if(stalled,
+                [&](const PeerActivity& a) { return a.waiting_share < kNotableShare && !held(a); });
+  return leaders(std::move(stalled), count,
+                 [&](const PeerActivity& a) { return held(a) ? 1.0 : a.waiting_share; });
+}
+
+std::vector<Obstacle> Period::obstacles() const {
+  std::vector<Obstacle> found;
+  if (const std::uint64_t waits = growth("memory_waits"); waits > 0) {
+    found.push_back(
+        {"memory",
+         text("transfers waited {} times, with {} of {} pinned", waits,
+              size_text(last_.value("pinned_bytes")), size_text(last_.value("pinned_limit_bytes"))),
+         "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit"});
+  }
+  const auto held = std::ranges::count_if(last_.peers, &PeerSample::held_by_us);
+  if (const std::uint64_t holds = growth("holds"); holds > 0 || held > 0) {
+    found.push_back({"backlog",
+                     text("{} of messages lie untaken; peers were held {} times, and {} are now",
+                          size_text(last_.value("backlog_bytes")), holds, held),
+                     "this program is slow to take them; see what it is busy with, or raise "
+                     "unexpected_limit and unclaimed_limit"});
+  }
+  if (const auto holders = std::ranges::count_if(last_.peers, &PeerSample::holds_us); holders > 0) {
+    found.push_back({"peer_backlog", text("{} peers have asked for a pause", holders),
+                     "they are slow to take their messages; run `sluice stat` there"});
+  }
+
+  std::array budgets = kLinkBudgets;
+  std::ranges::stable_sort(budgets, std::greater{},
+                           [&](const LinkBudget& budget) { return growth(budget.counter); });
+  for (const LinkBudget& budget : budgets) {
+    const double links = rate(budget.counter) / kNanosecondsPerSecond;
+    if (links < kNotableShare) break;
+    found.push_back(
+        {budget.name, text("{:.2f} connections were waiting, on average", links), budget.advice});
+  }
+  return found;
+}
+
+}  // namespace sluice::cli::stat

@@ -1,0 +1,128 @@
+#include "cli/stat/processes.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <fstream>
+#include <set>
+
+#include "connect/status_socket.hpp"
+
+namespace sluice::cli::stat {
+namespace {
+
+constexpr timeval kPatience{.tv_sec = 5, .tv_usec = 0};
+constexpr std::size_t kLargestSnapshot = 256 * kMiB;
+
+sluice::Failure not_the_owner() {
+  return failure(Errc::not_permitted, "only its owner and root may look at it");
+}
+
+sluice::Failure no_answer(int error_number) {
+  if (error_number != EAGAIN) return system_failure(error_number, "cannot ask it");
+  return failure(Errc::timed_out, "it has not answered for {} s; is it stopped?", kPatience.tv_sec);
+}
+
+Result<Descriptor> call_process(pid_t pid, std::string_view scheme) {
+  auto call = Descriptor::from_call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
+  if (!call) return call;
+  for (const int limit : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+    setsockopt(call->number(), SOL_SOCKET, limit, &kPatience, sizeof kPatience);
+  }
+  const connect::StatusAddress address{pid, scheme};
+  if (TEMP_FAILURE_RETRY(::connect(call->number(), address.raw(), address.size())) != 0) {
+    return no_answer(errno);
+  }
+  // Anybody may take any abstract name.
+  const std::optional<ucred> who = connect::peer_credentials(*call);
+  if (!who || who->pid != pid) {
+    return failure(Errc::not_permitted, "another process holds the name of its socket");
+  }
+  if (who->uid != geteuid() && geteuid() != 0) return not_the_owner();
+  return call;
+}
+
+Result<Sample> read_sample(const Descriptor& call) {
+  std::string snapshot;
+  std::array<char, 64 * 1024> block{};
+  while (snapshot.size() < kLargestSnapshot) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(call.number(), block.data(), block.size()));
+    if (count < 0) return no_answer(errno);
+    if (count == 0) break;
+    snapshot.append(block.data(), static_cast<std::size_t>(count));
+  }
+  return parse_snapshot(snapshot);
+}
+
+bool shares_network_with(pid_t pid) {
+  const auto network_of = [](const std::string& process) {
+    std::array<char, PATH_MAX> name{};
+    const std::string link = text("/proc/{}/ns/net", process);
+    return std::string{readlink(link.c_str(), name.data(), name.size() - 1) > 0 ? name.data() : ""};
+  };
+  return network_of(std::to_string(pid)) == network_of("self");
+}
+
+// Why a process has no status socket.
+sluice::Failure explain_silence(pid_t pid) {
+  if (kill(pid, 0) != 0 && errno == ESRCH) return failure(Errc::unreachable, "there is none");
+  std::ifstream maps{text("/proc/{}/maps", pid)};
+  if (!maps) return not_the_owner();
+  bool loaded = false;
+  for (std::string line; !loaded && std::getline(maps, line);) {
+    loaded = line.find("/libsluice.so") != std::string::npos;
+  }
+  if (!loaded) {
+    return failure(Errc::unreachable,
+                   "it has not loaded libsluice, so no preload took; start it with `sluice run`, "
+                   "and after sudo rather than before it, which drops LD_PRELOAD");
+  }
+  if (!shares_network_with(pid)) {
+    return failure(Errc::unreachable, "it is in another network namespace; use nsenter -t {} -n",
+                   pid);
+  }
+  return failure(Errc::unreachable,
+                 "it has loaded libsluice but runs neither ib:// nor rdma://; it has used no such "
+                 "address yet, or the method could not start or take over (see its log)");
+}
+
+}  // namespace
+
+std::string first_line_of(const std::string& path) {
+  std::string line;
+  std::getline(std::ifstream{path}, line);
+  return line;
+}
+
+std::vector<pid_t> listed_processes(std::istream& sockets) {
+  const std::string marker = text(" @{}", connect::StatusAddress::kPrefix);
+  std::set<pid_t> pids;
+  for (std::string line; std::getline(sockets, line);) {
+    const std::size_t name = line.find(marker);
+    if (name == std::string::npos) continue;
+    const std::string_view rest = std::string_view{line}.substr(name + marker.size());
+    if (const auto pid = parse_decimal(rest.substr(0, rest.find('/')), INT_MAX); pid > 0U) {
+      pids.insert(static_cast<pid_t>(*pid));
+    }
+  }
+  return {pids.begin(), pids.end()};
+}
+
+Result<std::vector<Sample>> sample_process(pid_t pid) {
+  std::vector<Sample> samples;
+  for (const char* scheme : {"ib", "rdma"}) {
+    auto sample = call_process(pid, scheme).and_then(read_sample);
+    if (!sample && sample.error().code == Errc::refused) continue;
+    if (!sample) return forward_failure(sample);
+    sample->pid = pid;
+    sample->program = printable(first_line_of(text("/proc/{}/comm", pid)));
+    samples.push_back(std::move(*sample));
+  }
+  if (samples.empty()) return explain_silence(pid);
+  return samples;
+}
+
+}  // namespace sluice::cli::stat

@@ -1,0 +1,109 @@
+#include "cli/stat/sample.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+namespace sluice::cli::stat {
+namespace {
+
+std::string_view take_until(std::string_view& rest, char divider) {
+  const std::string_view taken = rest.substr(0, rest.find(divider));
+  rest.remove_prefix(std::min(taken.size() + 1, rest.size()));
+  return taken;
+}
+
+// Hands out a record's fields in order, and remembers whether all were there and well formed.
+class Record {
+ public:
+  explicit Record(std::string_view line) : rest_{line} {}
+
+  std::string word() {
+    const std::string_view field = take_until(rest_, '\t');
+    sound_ &= !field.empty();
+    return printable(field);
+  }
+
+  std::string identifier() {
+    std::string name = word();
+    sound_ &= name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
+    return name;
+  }
+
+  template <typename Number = std::uint64_t>
+  Number number() {
+    const std::string_view field = take_until(rest_, '\t');
+    Number value{};
+    const auto [stop, error] = std::from_chars(field.begin(), field.end(), value);
+    sound_ &= error == std::errc{} && stop == field.end();
+    return value;
+  }
+
+  [[nodiscard]] bool sound() const { return sound_; }
+
+ private:
+  std::string_view rest_;
+  bool sound_ = true;
+};
+
+CounterSample read_counter(Record& record) {
+  CounterSample counter;
+  counter.name = record.identifier();
+  counter.only_grows = record.word() == "total";
+  counter.value = record.number();
+  counter.help = record.word();
+  return counter;
+}
+
+void add_connection(PeerSample& peer, Record& record) {
+  peer.device = record.word();
+  peer.dialect = record.word();
+  peer.bytes_sent += record.number();
+  peer.bytes_received += record.number();
+  peer.outstanding += record.number();
+  peer.window += record.number();
+  peer.credits += record.number<int>();
+  if (std::string budget = record.identifier(); budget != "nothing") peer.waits_for = budget;
+  peer.present_wait_ns = std::max(peer.present_wait_ns, record.number());
+  peer.total_wait_ns += record.number();
+  peer.held_by_us |= record.number() != 0;
+  peer.holds_us |= record.number() != 0;
+}
+
+}  // namespace
+
+std::uint64_t Sample::value(std::string_view counter) const {
+  const auto found = std::ranges::find(counters, counter, &CounterSample::name);
+  return found == counters.end() ? 0 : found->value;
+}
+
+const PeerSample* Sample::find_peer(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(peers, name, {}, &PeerSample::name);
+  return found != peers.end() && found->name == name ? &*found : nullptr;
+}
+
+Result<Sample> parse_snapshot(std::string_view snapshot) {
+  if (!snapshot.starts_with("sluice\t") || !snapshot.ends_with("\nend\n")) {
+    return failure(Errc::protocol, "its answer is not a whole snapshot");
+  }
+  Sample sample;
+  std::map<std::string, PeerSample> peers;
+  while (!snapshot.empty()) {
+    const std::string_view line = take_until(snapshot, '\n');
+    Record record{line};
+    if (const std::string kind = record.word(); kind == "sluice") {
+      sample.release = record.word();
+      sample.scheme = record.identifier();
+      sample.uptime_ns = record.number();
+    } else if (kind == "counter") {
+      sample.counters.push_back(read_counter(record));
+    } else if (kind == "peer") {
+      add_connection(peers[record.word()], record);
+    }
+    if (!record.sound()) return failure(Errc::protocol, "cannot read \"{}\"", printable(line));
+  }
+  for (auto& [name, peer] : peers) sample.peers.emplace_back(std::move(peer)).name = name;
+  return sample;
+}
+
+}  // namespace sluice::cli::stat

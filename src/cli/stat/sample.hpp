@@ -1,0 +1,57 @@
+// One method of one process at one moment, as read from its snapshot (connect/snapshot.hpp).
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace sluice::cli::stat {
+
+// The process names its own counters, so one of another release is shown in full.
+struct CounterSample {
+  std::string name;
+  std::string help;
+  bool only_grows = false;
+  std::uint64_t value = 0;
+};
+
+// Connections to one address count as one peer.
+struct PeerSample {
+  std::string name;
+  std::string device;
+  std::string dialect;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t outstanding = 0;
+  std::uint64_t window = 0;
+  std::int64_t credits = 0;
+  std::string waits_for;  // Empty if nothing.
+  std::uint64_t present_wait_ns = 0;
+  std::uint64_t total_wait_ns = 0;
+  bool held_by_us = false;
+  bool holds_us = false;
+};
+
+struct Sample {
+  // 0 if there is none of that name.
+  [[nodiscard]] std::uint64_t value(std::string_view counter) const;
+  [[nodiscard]] const PeerSample* find_peer(std::string_view name) const;
+
+  pid_t pid = 0;
+  std::string program;
+  std::string release;
+  std::string scheme;
+  std::uint64_t uptime_ns = 0;
+  std::vector<CounterSample> counters;
+  std::vector<PeerSample> peers;  // By name.
+};
+
+// All text in the result is printable ASCII. The pid and the program are left to the caller.
+Result<Sample> parse_snapshot(std::string_view snapshot);
+
+}  // namespace sluice::cli::stat

@@ -1,0 +1,105 @@
+#include <gmock/gmock.h>
+
+#include "base/text.hpp"
+#include "cli/doctor/config.hpp"
+
+namespace sluice::cli::doctor {
+namespace {
+
+using namespace std::string_literals;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::vector<std::string> findings_in(const std::string& contents) {
+  Report report{false};
+  check_config(report, contents);
+  std::vector<std::string> lines;
+  for (const Finding& found : report.findings()) {
+    lines.push_back(text("{} {}", name_of(found.level), found.fact));
+  }
+  return lines;
+}
+
+// The defaults begin on line 2.
+std::string server_with(const std::string& defaults, const std::string& aliases) {
+  return text("<Defaults>\n{}\n</Defaults>\n<Aliases>\n{}\n</Aliases>\n", defaults, aliases);
+}
+std::string with_defaults(const std::string& lines) {
+  return server_with(lines, "Alias a ib://a:1");
+}
+std::string with_aliases(const std::string& lines) {
+  return server_with("BMIModules bmi_ib", lines);
+}
+
+TEST(ServerConfig, IsReadInEveryFormThatOrangeFsReads) {
+  const std::vector<std::string> forms{
+      server_with("BMIModules bmi_ib,bmi_tcp\nBMIOpts ib_port=2", "Alias a ib://a:1,tcp://a:2"),
+      server_with("\tbmimodules\tbmi_ib, bmi_tcp # both\n# BMIOpts x\nBMIOPTS \"ib_port=2\"",
+                  "  alias 'a'  ib://a:1 \\\n  tcp://a:2  "),
+      "<defaults>\r\n<Security>\r\n</Security>\r\nBMIModules bmi_ib,bmi_tcp\r\nBMIOpts "
+      "ib_port=2\r\n"
+      "</defaults>\r\n\r\n<Aliases>\r\nAlias a ib://a:1,\\\r\ntcp://a:2\r\n</Aliases>"};
+  for (const std::string& form : forms) {
+    EXPECT_THAT(findings_in(form),
+                ElementsAre("ok bmi_ib,bmi_tcp", "ok ib_port=2", "ok a is ib://a:1,tcp://a:2"))
+        << form;
+  }
+}
+
+TEST(TabFile, OnlyOrangeFsEntriesAreRead) {
+  EXPECT_THAT(
+      findings_in("# ib://old:1/fs /x pvfs2\n/dev/sda1 / ext4 defaults 0 1\n\n"
+                  "https://dav/ /dav davfs defaults\n"
+                  " ib://a:1/fs,rdma://[fd00::1]:2/fs\t/my\\040fs pvfs2 "
+                  "noauto,bmi_opts=\"ib_port=2,log=info\",rw 0 0\r\n"),
+      ElementsAre("ok /my fs is ib://a:1/fs,rdma://[fd00::1]:2/fs", "ok ib_port=2,log=info"));
+}
+
+TEST(Config, EachMistakeIsNamedWithItsLine) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {with_defaults("BMIModules bmi_ib bmi_tcp"),
+       "problem line 2: there is no module \"bmi_ibbmi"},
+      {with_defaults("BMIModules bmi_ib#fast"), "problem line 2: \"bmi_ib\" is lost"},
+      {with_defaults("BMIModules=bmi_ib"), "problem line 2: there is no setting"},
+      {with_defaults("BMIModules\xc2\xa0"
+                     "bmi_ib"),
+       "is not plain ASCII"},
+      {with_defaults("BMIModules"), "problem line 2: BMIModules has no value"},
+      {with_defaults("BMIModules bmi_tcp"), "warning line 2: bmi_tcp leaves Sluice unused"},
+      {with_defaults("BMIModules bmi_rdma"), "problem line 5: a will not listen on ib://"},
+      {with_defaults("BMIModules bmi_ib,bmi_tcp"), "problem line 5: a has no address for bmi_tcp"},
+      {with_defaults("BMIOptions ib_port=2"), "problem line 2: there is no setting"},
+      {with_defaults("BMIOpts ib_port=2, log=info"), "problem line 2: BMIOpts takes one word"},
+      {with_defaults("BMIOpts ib_port=0"), "problem line 2: bad value \"0\" for ib_port"},
+      {with_defaults("BMIOpts send_windw=8"), "the nearest known one is send_window"},
+      {with_defaults(""), "problem there is no BMIModules"},
+      {with_aliases(""), "problem there is no Alias"},
+      {with_aliases("BMIOpts ib_port=2"), "problem line 5: BMIOpts stands in <aliases>"},
+      {with_aliases("Alias ib://a:1"), "problem line 5: an Alias needs a name and an address"},
+      {with_aliases("Alias a ib://a"), "problem line 5: address \"ib://a\" has no port"},
+      {with_aliases("Alias a IB://a:1"), "problem line 5: BMI has no scheme \"IB\""},
+      {with_aliases("Alias a a:1"), "problem line 5: \"a:1\" is not an address"},
+      {with_aliases("Alias a ib://a:1\nAlias b ib://a:1"), "problem line 6: line 5 has ib://a:1"},
+      {with_aliases("Alias a ib://a:1\nAlias a ib://b:1"), "problem line 6: line 5 has the name a"},
+      {with_aliases("Alias a tcp://a:2,ib://a:1"), "warning line 5: tcp:// stands first"},
+      {"ib://a:1 /m pvfs2", "problem line 1: ib://a:1 must end in one /NAME"},
+      {"ib://a:1/fs/ /m pvfs2", "must end in one /NAME"},
+      {"ib://a:1/x,ib://b:1/y /m pvfs2", "problem line 1: it names both x and y"},
+      {"ib://a:1/fs /m orangefs", "problem line 1: OrangeFS skips it"},
+      {"tcp://a:1/fs /m pvfs2", "leaves Sluice unused"},
+      {"\nib://a:1/fs /m pvfs2 bmi_opts=ib_port=2", "problem line 2: OrangeFS cannot read"},
+      {"ib://a:1/fs /m pvfs2 bmi_opts=\"ib_port=2, log=info\"", "OrangeFS cannot read"},
+      {"ib://a:1/fs /m pvfs2 bmi_opts=\"ib_port=2\"\r\n", "OrangeFS cannot read"},
+      {"\xef\xbb\xbfib://a:1/fs /m pvfs2", "problem it begins with a byte order mark"},
+      {"\xef\xbb\xbf# mounts\nib://a:1/fs /m pvfs2", "warning it begins with a byte order mark"},
+      {"\xff\xfei\0b\0"s, "UTF-16"},
+      {"<Defaults>\rBMIModules bmi_ib\r", "problem its lines end in CR alone"},
+      {"", "problem it has neither"}};
+  for (const auto& [contents, finding] : mistakes) {
+    EXPECT_THAT(findings_in(contents), Contains(HasSubstr(finding))) << contents;
+  }
+}
+
+}  // namespace
+}  // namespace sluice::cli::doctor
