@@ -39,6 +39,7 @@ include src/soft/local.mk
 include src/bmi/local.mk
 include src/preload/local.mk
 include src/cli/local.mk
+include man/local.mk
 
 if BUILD_TESTS
 include test/engine.mk
