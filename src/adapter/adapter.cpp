@@ -122,8 +122,8 @@ void Adapter::trim() {
   } else if (shared_) {
     shared_->shrink_if_quiet();
   }
-  receive_bank_.trim();
-  send_bank_.trim();
+  receive_bank_.trim(0);
+  send_bank_.trim(1);  // Sending must never depend on finding lockable memory.
   send_bank_may_grow_ = true;
 }
 

@@ -29,8 +29,8 @@ Status BufferBank::grow() {
   return {};
 }
 
-void BufferBank::trim() {
-  for (std::size_t place = 1; place < chunks_.size(); ++place) {
+void BufferBank::trim(std::size_t kept_chunks) {
+  for (std::size_t place = kept_chunks; place < chunks_.size(); ++place) {
     std::unique_ptr<Chunk>& chunk = chunks_[place];
     if (!chunk || std::exchange(chunk->touched, false) || chunk->free_mask != kAllFree) continue;
     chunk.reset();

@@ -36,8 +36,8 @@ class BufferBank : Immovable {
   BufferBank(memory::Heap& heap, const memory::Domain& domain) : heap_{heap}, domain_{domain} {}
 
   Status grow();
-  // Frees the chunks, but for the first, that nobody has used since the last call.
-  void trim();
+  // Frees the chunks, but for the first few, that nobody has used since the last call.
+  void trim(std::size_t kept_chunks);
 
   [[nodiscard]] bool has_free() const { return free_count_ > 0; }
   [[nodiscard]] std::size_t bytes() const { return chunk_count_ * kChunkBytes; }
