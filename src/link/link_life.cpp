@@ -98,8 +98,10 @@ void Link::on_goodbye() {
   flush_soon();
 }
 
+// A stock peer does not stay after its goodbye to acknowledge anything.
 void Link::finish_closing_if_done() {
-  if (farewell_staged_ && sends_->settled() && (heard_goodbye_ || !dialect_.goodbyes)) {
+  const bool farewell_arrived = farewell_staged_ && sends_->settled();
+  if (dialect_.goodbyes ? farewell_arrived && heard_goodbye_ : farewell_arrived || heard_goodbye_) {
     on_error({Errc::reset, "the connection was closed"});
   }
 }
