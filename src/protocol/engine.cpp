@@ -33,7 +33,8 @@ void Engine::take_device_events() {
 
 void Engine::cancel(Operation& operation) {
   Peer& peer = *operation.peer;
-  if (forceful_) peer.reset("an operation was cancelled forcefully");
+  // A goodbye tells the peer at once, even where no socket is kept open to show a reset.
+  if (forceful_ && peer.link() != nullptr) peer.link()->close();
   peer.cancel(operation);
 }
 
@@ -67,6 +68,7 @@ void Engine::close_links() {
 void Engine::fail_inherited() {
   const Error forked{Errc::reset, "the connection stayed with the parent process"};
   for (Peer& peer : peers_) {
+    peer.stay_closed(forked.code);
     if (peer.has_session()) peer.on_lost(forked);
   }
   adapters_.fail_all(forked);

@@ -24,25 +24,32 @@ Overloaded(Handlers...) -> Overloaded<Handlers...>;
     return nullptr;
   }
   Operation& send = commons_.operations.open(*this, posting);
-  if (!ensure_session()) {
-    commons_.operations.fail(send, Errc::reset);
-    return &send;
-  }
-  outbox_.queue(send);
-  if (link_) link_->flush_soon();
+  place(send);
   return &send;
 }
 
 // Never complete or failed at once: OrangeFS asserts as much of one of its receives.
 [[gnu::flatten]] Operation& Peer::receive(const Posting& posting) {
   Operation& receive = commons_.operations.open(*this, posting);
-  if (inbox_.claim(receive)) return receive;
-  if (ensure_session()) {
-    inbox_.wait(receive);
-  } else {
-    commons_.operations.fail(receive, Errc::reset);
-  }
+  place(receive);
   return receive;
+}
+
+void Peer::place(Operation& operation) {
+  if (link_ && !link_->is_open() && destination_) [[unlikely]] {
+    for_next_link_.push_back(operation);
+    return;
+  }
+  const bool receives = operation.posting.kind == Kind::receive;
+  if (receives && inbox_.claim(operation)) return;
+  if (!ensure_session()) {
+    commons_.operations.fail(operation, Errc::reset);
+  } else if (receives) {
+    inbox_.wait(operation);
+  } else {
+    outbox_.queue(operation);
+    if (link_) link_->flush_soon();
+  }
 }
 
 void Peer::cancel(Operation& operation) {

@@ -36,13 +36,15 @@ class Peer final : Immovable, private link::LinkOwner {
   Operation* send(const Posting& posting);
   Operation& receive(const Posting& posting);
   void cancel(Operation& operation);
-  [[nodiscard]] bool has_unsent() const { return !outbox_.empty(); }
+  [[nodiscard]] bool has_unsent() const { return !outbox_.empty() || !for_next_link_.empty(); }
 
   Status attach(SessionId session, Connection connection);
   // The dial has failed, or something beside the link has shown that the peer is gone.
   void on_lost(const Error& error);
   void reset(const char* why);
   void close();
+  // Fails what was posted while the link was ending, instead of dialling again for it.
+  void stay_closed(Errc code);
 
   // Operations, transfers and unexpected messages keep their peer.
   void retain() { ++uses_; }
@@ -75,6 +77,7 @@ class Peer final : Immovable, private link::LinkOwner {
   void on_ended(const link::Ending& ending) override;
 
   [[gnu::noinline]] Status unpack(wire::Bytes records);
+  void place(Operation& operation);
   bool ensure_session();
   void end_session(Errc code);
   void log_ending(const link::Ending& ending);
@@ -93,6 +96,8 @@ class Peer final : Immovable, private link::LinkOwner {
   Inbox inbox_;
   Backlog backlog_;
   List<Transfer, &Transfer::peer_hook> transfers_;  // Owned.
+  // Posted while the link was ending, perhaps as the retry of what that has failed.
+  OperationList for_next_link_;
 
   PeerKeeper& keeper_;
   std::optional<HostPort> destination_;

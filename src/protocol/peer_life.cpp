@@ -66,7 +66,12 @@ void Peer::reset(const char* why) {
   if (link_) link_->on_error({Errc::reset, why});
 }
 
+void Peer::stay_closed(Errc code) {
+  while (!for_next_link_.empty()) commons_.operations.fail(take_front(for_next_link_), code);
+}
+
 void Peer::close() {
+  stay_closed(Errc::cancelled);
   if (link_) {
     link_->close();
   } else if (session_) {
@@ -113,6 +118,7 @@ void Peer::end_session(Errc code) {
   if (const auto session = std::exchange(session_, std::nullopt)) keeper_.end_session(*session);
   outbox_.fail_waiting(code);
   inbox_.fail_waiting(code);
+  while (!for_next_link_.empty()) place(take_front(for_next_link_));
   release();
 }
 
