@@ -1,10 +1,12 @@
 #include "test/method/fixture.hpp"
 
-#include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <netdb.h>
 #include <rdma/rdma_cma.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <map>
 #include <stdexcept>
 #include <string_view>
 #include <thread>
@@ -12,26 +14,29 @@
 namespace sluice::api_test {
 namespace {
 
-// The first of this machine's own IPv4 addresses that belongs to an RDMA device.
-Text find_rdma_host() {
+// The first of this machine's own addresses that belongs to an RDMA device.
+Text find_rdma_host(int family) {
   ifaddrs* interfaces = nullptr;
   rdma_event_channel* const channel = rdma_create_event_channel();
   if (channel == nullptr || getifaddrs(&interfaces) != 0) throw std::runtime_error{"no rdma_cm"};
   std::string found;
   for (const ifaddrs* each = interfaces; each != nullptr && found.empty(); each = each->ifa_next) {
     rdma_cm_id* id = nullptr;
-    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != AF_INET ||
+    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != family ||
         rdma_create_id(channel, &id, nullptr, RDMA_PS_TCP) != 0) {
       continue;
     }
     if (rdma_bind_addr(id, each->ifa_addr) == 0 && id->verbs != nullptr) {
-      found = inet_ntoa(id->route.addr.src_sin.sin_addr);  // NOLINT(concurrency-mt-unsafe)
+      std::array<char, NI_MAXHOST> name{};
+      getnameinfo(each->ifa_addr, sizeof(sockaddr_in6), name.data(), name.size(), nullptr, 0,
+                  NI_NUMERICHOST);
+      found = family == AF_INET ? name.data() : "[" + std::string{name.data()} + "]";
     }
     rdma_destroy_id(id);
   }
   freeifaddrs(interfaces);
   rdma_destroy_event_channel(channel);
-  if (found.empty()) throw std::runtime_error{"no RDMA device has an IPv4 address"};
+  if (found.empty()) throw std::runtime_error{"no RDMA device has such an address"};
   return found;
 }
 
@@ -44,6 +49,13 @@ std::string joined(const std::string& settings, const std::string& more) {
 bool on_soft_adapter() {
   const char* const device = std::getenv("SLUICE_TEST_DEVICE");  // NOLINT(concurrency-mt-unsafe)
   return device != nullptr && std::string_view{device} == "soft";
+}
+
+bool in_guest() {
+  std::array<char, 64> name{};
+  gethostname(name.data(), name.size() - 1);
+  return !on_soft_adapter() && std::string_view{name.data()} == "rxehost" &&
+         access("/run/job/on-rxe1", F_OK) == 0;
 }
 
 void eventually(const char* what, const std::function<bool()>& is_true) {
@@ -84,17 +96,18 @@ void converse(Process& one, Process& other, Process::Where where) {
   together(one, both_ways, other, both_ways, where);
 }
 
-ApiTest::ApiTest() = default;
-
 // Clients first.
 ApiTest::~ApiTest() {
   while (!cast_.empty()) cast_.pop_back();
 }
 
-std::string ApiTest::host(const std::string& of_scheme) {
-  if (on_soft_adapter() || of_scheme == "ib") return "127.0.0.1";
-  static const Text kFound = Process{{}}.run([](Node&) { return find_rdma_host(); });
-  return kFound.c_str();
+std::string ApiTest::host(const std::string& of_scheme, int family) {
+  if (on_soft_adapter() || of_scheme == "ib") return family == AF_INET ? "127.0.0.1" : "[::1]";
+  static std::map<int, std::string> found;
+  if (!found.contains(family)) {
+    found[family] = Process{{}}.run([=](Node&) { return find_rdma_host(family); }).c_str();
+  }
+  return found[family];
 }
 
 std::string ApiTest::address(const Socket& port, const std::string& at_host) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <sys/socket.h>
 
 #include <functional>
 #include <list>
@@ -20,6 +21,8 @@ inline constexpr bool kSanitized = false;
 #endif
 
 bool on_soft_adapter();
+// Whether this is the guest of scripts/rxe-vm, whose interfaces a test may tamper with.
+bool in_guest();
 
 // A count for the soft adapter at full speed, or for an emulated or instrumented run.
 inline std::size_t scaled(std::size_t full, std::size_t reduced) {
@@ -28,6 +31,12 @@ inline std::size_t scaled(std::size_t full, std::size_t reduced) {
 
 #define NEEDS_SOFT_ADAPTER() \
   if (!on_soft_adapter()) GTEST_SKIP() << "needs the soft adapter"
+
+#ifdef __SANITIZE_THREAD__
+#define NEEDS_THREADS_AFTER_FORK() GTEST_SKIP() << "ThreadSanitizer cannot follow such a fork"
+#else
+#define NEEDS_THREADS_AFTER_FORK() static_cast<void>(0)
+#endif
 
 // Polls gently. Throws if it never comes true.
 void eventually(const char* what, const std::function<bool()>& is_true);
@@ -91,14 +100,13 @@ class ApiTest : public testing::TestWithParam<Wiring> {
     Process& client;
   };
 
-  ApiTest();
   ~ApiTest() override;
 
   static bool is_stock() { return GetParam().dialect == std::string{"stock"}; }
   static std::string scheme() { return GetParam().scheme; }
   static std::string method() { return "bmi_" + scheme(); }
   // An address of this machine at which the scheme works.
-  static std::string host(const std::string& of_scheme = scheme());
+  static std::string host(const std::string& of_scheme = scheme(), int family = AF_INET);
   static std::string address(const Socket& port, const std::string& at_host = host());
   [[nodiscard]] std::string address() const { return address(port_); }
 

@@ -6,12 +6,25 @@ api_rig_sources = \
   test/method/process.cpp test/method/process.hpp \
   test/method/socket.cpp test/method/socket.hpp
 method_test_sources = $(api_rig_sources) \
+  test/method/address_test.cpp \
+  test/method/bad_input_test.cpp \
+  test/method/info_test.cpp \
+  test/method/operation_test.cpp \
+  test/method/thread_test.cpp \
   test/method/transfer_test.cpp
-EXTRA_DIST += $(method_test_sources)
+connect_test_sources = \
+  test/connect/cable_test.cpp \
+  test/connect/process_test.cpp \
+  test/connect/recovery_test.cpp \
+  test/connect/resource_test.cpp \
+  test/connect/setup_test.cpp \
+  test/connect/stranger_test.cpp
+EXTRA_DIST += $(method_test_sources) $(connect_test_sources)
 
 check_PROGRAMS += test/api-tests
 DEVICE_TESTS += test/api-tests
 THREADED_TESTS += test/api-tests
-nodist_test_api_tests_SOURCES = units/method_test.cpp
+nodist_test_api_tests_SOURCES = units/method_test.cpp units/connect_test.cpp
 test_api_tests_LDFLAGS = $(RUN_IN_PLACE)
-test_api_tests_LDADD = libsluice-bmi.la libsluice.la $(RDMACM_LIBS) $(VERBS_LIBS) $(GTEST_MAIN_LIBS)
+test_api_tests_LDADD = test/libsoft-rig.la libsluice-bmi.la libsluice.la \
+  $(RDMACM_LIBS) $(VERBS_LIBS) $(GTEST_MAIN_LIBS)

@@ -95,7 +95,7 @@ class Process {
   [[nodiscard]] bool logs(const std::string& words) const;
 
  private:
-  using Parcel = std::array<std::byte, 1024>;
+  using Parcel = std::array<std::byte, 2048>;
   struct Order {
     Parcel (*call)(Node&, const Parcel&);  // Null means "exit".
     Parcel closure;

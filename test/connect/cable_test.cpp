@@ -1,0 +1,101 @@
+// Faults of the virtual cable between the two devices of the guest that scripts/rxe-vm boots.
+#include <cstdlib>
+#include <thread>
+
+#include "test/method/fixture.hpp"
+
+namespace sluice::api_test {
+namespace {
+
+class Cable : public ApiTest {
+ protected:
+  void SetUp() override {
+    if (!in_guest()) GTEST_SKIP() << "needs the Soft-RoCE guest";
+  }
+  void TearDown() override {
+    if (in_guest()) shell("ip link set rdma1 up; tc qdisc del dev rdma0 root 2>/dev/null; true");
+  }
+
+  static void shell(const std::string& command) {
+    // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe)
+    EXPECT_EQ(std::system(command.c_str()), 0) << command;
+  }
+
+  Pair start_across(const std::string& options = "") {
+    const Pair pair{start_server({.options = "device=rxe0," + options}),
+                    start_client({.options = "device=rxe1," + options})};
+    greet(pair.client, pair.server);
+    return pair;
+  }
+
+  // Both sides post a transfer while the cable is at fault.
+  static void expect_unnoticed(Pair pair, const std::string& fault, Clock::duration length,
+                               const std::string& cure) {
+    shell(fault);
+    for (Process* side : {&pair.server, &pair.client}) side->receive(kLarge);
+    for (Process* side : {&pair.server, &pair.client}) side->send(kLarge);
+    std::this_thread::sleep_for(length);
+    shell(cure);
+    for (Process* side : {&pair.server, &pair.client}) side->finish_all();
+    EXPECT_EQ(pair.client.counter("connects"), 1U);
+  }
+};
+RUN_WIRED(Cable, kIbNative, kIbStock);
+
+constexpr const char* kDropAll = "tc qdisc add dev rdma0 root netem loss 100%";
+constexpr const char* kDropNone = "tc qdisc del dev rdma0 root";
+
+TEST_P(Cable, LossAndDelayOnlySlowTransfersDown) {
+  auto [server, client] = start_across();
+  shell("tc qdisc add dev rdma0 root netem loss 1%");
+  converse(client, server);
+  shell("tc qdisc replace dev rdma0 root netem loss 0% delay 20ms");
+  converse(client, server);
+  EXPECT_EQ(client.counter("connects"), 1U);
+}
+
+TEST_P(Cable, ShortOutagesGoUnnoticed) {
+  const Pair pair = start_across();
+  expect_unnoticed(pair, kDropAll, 50ms, kDropNone);
+  expect_unnoticed(pair, kDropAll, 3s, kDropNone);
+}
+
+TEST_P(Cable, ALongOutageFailsOperationsInTimeAndThenHeals) {
+  auto [server, client] = start_across("peer_timeout_ms=1500");
+  const Ticket at_server = server.receive({});
+  const Ticket at_client = client.receive({});
+  shell(kDropAll);
+  const Deadline deadline{3s};
+  EXPECT_PRED1(is_retryable, client.finish(at_client));
+  EXPECT_PRED1(is_retryable, server.finish(at_server));
+  EXPECT_TRUE(deadline.met());
+  shell(kDropNone);
+  greet(client, server);
+  converse(client, server);
+}
+
+// Soft-RoCE does not retry a send from a port that is down, so this may be noticed.
+TEST_P(Cable, ServiceResumesAfterThePortWasDown) {
+  auto [server, client] = start_across("peer_timeout_ms=2000");
+  for (const auto length : {50ms, 3000ms}) {
+    const std::array transfers{std::pair{&client, client.receive(kLarge)},
+                               std::pair{&server, server.receive(kLarge)}};
+    shell("ip link set rdma1 down");
+    for (const auto& [side, receive] : transfers) side->send(kLarge);
+    std::this_thread::sleep_for(length);
+    shell("ip link set rdma1 up");
+    const Deadline deadline{4s};
+    for (const auto& [side, receive] : transfers) {
+      const int error = side->finish(receive);
+      EXPECT_TRUE(error == 0 || is_retryable(error)) << bmi_status_string(error);
+    }
+    EXPECT_TRUE(deadline.met());
+    eventually("a connection",
+               [&client = client] { return client.finish(client.send_unexpected({})) == 0; });
+    server.take_unexpected({});
+    converse(client, server);
+  }
+}
+
+}  // namespace
+}  // namespace sluice::api_test

@@ -1,0 +1,220 @@
+// Callers that are not this release of Sluice: noise, silence, other versions, malformed messages.
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "test/method/fixture.hpp"
+#include "test/soft/cm_rig.hpp"
+
+namespace sluice::api_test {
+namespace {
+
+using Strangers = ApiTest;
+RUN_WIRED(Strangers, kIbNative);
+
+using CmStrangers = ApiTest;
+RUN_WIRED(CmStrangers, kRdmaNative);
+
+constexpr std::size_t kHelloBytes = 20;
+constexpr std::size_t kSyncBytes = 4;
+constexpr std::size_t kLengthAt = 4;
+constexpr std::size_t kVersionAt = 6;
+constexpr std::size_t kOldestVersionAt = 8;
+constexpr std::size_t kFeaturesAt = 12;
+
+// Passes a native handshake between a client and a server, and edits both offers on the way.
+class Relay {
+ public:
+  Relay(const Socket& listener, std::uint16_t server_port, void (*edit)(std::string& offer))
+      : client_{listener.accept()}, server_{Socket::connect(server_port)} {
+    for (const std::size_t bytes : {kHelloBytes, kSyncBytes}) {
+      server_.write(client_.read(bytes));
+      client_.write(server_.read(bytes));
+    }
+    for (const auto& [from, to] : {std::pair{&server_, &client_}, {&client_, &server_}}) {
+      std::string offer = from->read(kFeaturesAt);
+      offer += from->read(static_cast<std::uint8_t>(offer.at(kLengthAt)) - kFeaturesAt);
+      edit(offer);
+      offer[kLengthAt] = static_cast<char>(offer.size());
+      to->write(offer);
+    }
+    client_.write(server_.read(kSyncBytes));
+  }
+
+ private:
+  Socket client_;
+  Socket server_;
+};
+
+std::size_t count_lines(const std::string& log) {
+  return static_cast<std::size_t>(std::ranges::count(log, '\n'));
+}
+
+TEST_P(Strangers, ThoseWhoHangUpStallOrBabbleAreDroppedWhileClientsAreServed) {
+  Process& server = start_server({.options = "peer_timeout_ms=3000"});
+  std::minstd_rand random{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  const std::string hello = std::string(16, '\1') + std::string{"\5\0\0\0", 4};
+  std::vector<Socket> staying;
+  const Deadline dropped{3s};
+  for (int i = 0; i < 10; ++i) {
+    std::string noise(2000, '\0');
+    std::ranges::generate(noise, [&] { return static_cast<char>(random() | 1U); });
+    for (const std::string& said : {std::string{}, hello.substr(0, 3), hello, hello + "SLC?",
+                                    hello + "SLC?" + noise, noise}) {
+      Socket::connect(port_.port()).write(said);
+      staying.emplace_back(Socket::connect(port_.port())).write(said);
+    }
+  }
+  Process& client = start_client();
+  greet(client, server);
+  converse(client, server);
+
+  for (const Socket& socket : staying) socket.await_close();
+  EXPECT_TRUE(dropped.met());
+  EXPECT_EQ(server.counter("refused_peers"), 2 * staying.size());
+  EXPECT_EQ(server.counter("peers"), 1U);
+  EXPECT_LT(count_lines(server.log()), staying.size());
+}
+
+TEST_P(Strangers, SilentOnesCannotFillTheHandshakeTable) {
+  Process& server = start_server({.options = "max_handshakes=4,peer_timeout_ms=600000"});
+  std::vector<Socket> silent;
+  while (silent.size() < 6) silent.push_back(Socket::connect(port_.port()));
+  greet(start_client({.options = "peer_timeout_ms=60000"}), server);
+  EXPECT_TRUE(server.logs("(max_handshakes)"));
+}
+
+TEST_P(Strangers, ASilentServerFailsTheCallInTime) {
+  port_.listen();
+  Process& client = start_client({.options = "peer_timeout_ms=1000"});
+  const Deadline deadline{2s};
+  EXPECT_EQ(client.finish(client.send({})), -BMI_ETIMEDOUT);
+  EXPECT_TRUE(deadline.met());
+}
+
+TEST_P(Strangers, AnEightByteHelloIsRefusedByName) {
+  const std::string old_hello{"\1\0\0\0\5\0\0\0", 8};
+  Process& server = start_server({.options = "peer_timeout_ms=1000"});
+  const Socket old_client = Socket::connect(port_.port());
+  old_client.write(old_hello);
+  EXPECT_EQ(old_client.read(1), "");
+  EXPECT_TRUE(server.logs("older than 2.9.8"));
+
+  const Socket old_server = Socket::reserve_port();
+  old_server.listen();
+  ASSERT_EQ(server.look_up(address(old_server)), 0);
+  const Ticket send = server.send({});
+  const Socket call = old_server.accept();
+  call.write(old_hello);
+  // Such a server takes our longer hello for a hello and a sync word, echoes that, and is done.
+  call.write(call.read(kHelloBytes).substr(8, kSyncBytes));
+  EXPECT_PRED1(is_retryable, server.finish(send));
+  EXPECT_NE(server.log().find("older than 2.9.8", server.log().find("cannot connect")),
+            std::string::npos);
+}
+
+TEST_P(Strangers, AnIncompatibleVersionIsRefusedWithBothNumbers) {
+  Process& server = start_server();
+  Process& client = spawn();
+  const Socket middle = Socket::reserve_port();
+  middle.listen();
+  ASSERT_EQ(client.look_up(address(middle)), 0);
+  const Ticket send = client.send_unexpected({});
+  const Relay relay{middle, port_.port(), [](std::string& offer) {
+                      offer[kVersionAt] = 99;
+                      offer[kOldestVersionAt] = 77;
+                    }};
+  EXPECT_EQ(client.finish(send), -BMI_EPROTO);
+  for (const Process* side : {&client, &server}) {
+    EXPECT_TRUE(side->logs("versions 77 to 99 and this release 1 to 1"));
+  }
+}
+
+TEST_P(Strangers, ALaterReleasesFeaturesAndFieldsAreIgnored) {
+  Process& server = start_server();
+  Process& client = spawn();
+  const Socket middle = Socket::reserve_port();
+  middle.listen();
+  ASSERT_EQ(client.look_up(address(middle)), 0);
+  client.send_unexpected({});
+  const Relay relay{middle, port_.port(), [](std::string& offer) {
+                      offer[kVersionAt] = 99;
+                      offer.replace(kFeaturesAt + 1, 3, "\xff\xff\xff");
+                      offer += "a later field";
+                    }};
+  server.take_unexpected({});
+  converse(client, server);
+}
+
+// The relay keeps the sockets open, as a lost host would.
+TEST_P(Strangers, ADeathThatNoSocketShowsIsFoundByProbing) {
+  Process& server = start_server({.options = "peer_timeout_ms=2000"});
+  Process& client = spawn();
+  const Socket middle = Socket::reserve_port();
+  middle.listen();
+  ASSERT_EQ(client.look_up(address(middle)), 0);
+  client.send_unexpected({});
+  const Relay relay{middle, port_.port(), [](std::string&) {}};
+  server.take_unexpected({});
+  const Ticket receive = server.receive({});
+  client.kill();
+  const Deadline deadline{4s};
+  EXPECT_PRED1(is_retryable, server.finish(receive));
+  EXPECT_TRUE(deadline.met());
+}
+
+sockaddr_storage socket_address(const Text& host, std::uint16_t port) {
+  sockaddr_storage address = soft::test::parse_address(host.c_str());
+  reinterpret_cast<sockaddr_in&>(address).sin_port = htons(port);
+  return address;
+}
+
+TEST_P(CmStrangers, AnIncompatibleVersionIsRefusedWithBothNumbers) {
+  Process& server = start_server();
+  spawn().run([to = socket_address(host(), port_.port())](Node&) {
+    soft::test::Side caller;
+    caller.resolve(to);
+    caller.connect({'S', 'L', 'C', 'E', 12, 0, 99, 0, 77, 0, 0, 0});
+    const soft::test::Event reply = caller.next();
+    EXPECT_EQ(reply.type, RDMA_CM_EVENT_REJECTED);
+    EXPECT_EQ(reply.data.at(kVersionAt), 1) << "so that the caller can name both too";
+  });
+  EXPECT_TRUE(server.logs("versions 77 to 99 and this release 1 to 1"));
+}
+
+TEST_P(CmStrangers, AMalformedMessageFailsItsConnectionAlone) {
+  using soft::test::Bytes;
+  auto [server, client] = start_pair();
+  const Ticket bystander = server.receive(kLarge);
+  spawn().run([to = socket_address(host(), port_.port())](Node&) {
+    const auto message = [](std::uint8_t type, std::size_t length, std::uint8_t rest) {
+      Bytes bytes(length, rest);
+      std::fill_n(bytes.begin(), std::min<std::size_t>(length, 8), 0);
+      bytes[0] = type;
+      return bytes;
+    };
+    for (const Bytes& malformed : {
+             message(1, 3, 0),                     // Less than a header.
+             message(99, 16, 0),                   // An unknown type.
+             message(1, 12, 0),                    // Half an eager header.
+             message(3, 32, 0xff),                 // A request of 2^64 - 1 bytes.
+             message(4, 48, 0xff),                 // A grant with more ranges than bytes.
+             Bytes{6, 0, 0, 0, 0xff, 0xff, 0, 0},  // More credits than were ever spent.
+         }) {
+      soft::test::Side caller;
+      caller.resolve(to);
+      caller.connect();
+      caller.finish_connecting();
+      caller.node->post(soft::test::Work::send(1, {caller.node->buffer(malformed).whole()}));
+      caller.expect(RDMA_CM_EVENT_DISCONNECTED);
+    }
+  });
+  EXPECT_EQ(server.counter("link_failures"), 6U);
+  client.send(kLarge);
+  EXPECT_EQ(server.finish(bystander), 0);
+}
+
+}  // namespace
+}  // namespace sluice::api_test

@@ -1,0 +1,120 @@
+// Many threads in BMI at once.
+#include <algorithm>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "test/method/fixture.hpp"
+
+namespace sluice::api_test {
+namespace {
+
+using Threads = ApiTest;
+RUN_WIRED(Threads, kIbNative, kIbStock, kRdmaNative);
+
+void in_threads(int count, const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads;
+  threads.reserve(static_cast<std::size_t>(count));
+  for (int i = 0; i < count; ++i) threads.emplace_back([&, i] { EXPECT_NO_THROW(work(i)); });
+}
+
+Message varied(int tag, std::size_t serial) {
+  constexpr std::array kSizes{10UL, 3000UL, 40'000UL, 0UL, 300 * kKiB, kEagerLimit, 500UL};
+  return {.tag = tag,
+          .bytes = kSizes.at((serial + static_cast<std::size_t>(tag)) % kSizes.size()),
+          .serial = serial,
+          .cut = serial % 3 == 0 ? Cut{1000, 5000} : Cut{},
+          .memory = serial % 2 == 0 ? Memory::from_bmi : Memory::heap};
+}
+
+TEST_P(Threads, PostTestAllocateAndCancelAtOnce) {
+  const auto bustle = [rounds = scaled(150, 20)](Node& main) {
+    in_threads(6, [&](int tag) {
+      Node node{main.peer};
+      for (std::size_t serial = 0; serial < rounds; ++serial) {
+        const Ticket in_vain = node.receive({.tag = -1, .memory = Memory::from_bmi});
+        const Ticket receive = node.receive(varied(tag, serial));
+        const Ticket send = node.send(varied(tag, serial));
+        node.cancel(in_vain);
+        ASSERT_EQ(node.finish(in_vain), -BMI_ECANCEL);
+        ASSERT_EQ(node.finish(receive), 0);
+        ASSERT_EQ(node.finish(send), 0);
+        EXPECT_EQ(counter("peers"), 1U);
+      }
+    });
+    EXPECT_EQ(counter("open_operations"), 0U);
+  };
+  auto [server, client] = start_pair();
+  together(server, bustle, client, bustle);
+}
+
+// As in a file server: one thread only polls, while the others post and cancel.
+TEST_P(Threads, ASleepingPollerReportsWhatOthersPostAndCancel) {
+  start_pair().client.run([each = static_cast<int>(scaled(2000, 200))](Node& node) {
+    constexpr int kPosters = 3;
+    std::vector<int> reports(static_cast<std::size_t>(kPosters * each));
+    const auto post_and_cancel = [&](int& report_count) {
+      bmi_op_id_t id = 0;
+      bmi_size_t size = 0;
+      EXPECT_EQ(BMI_post_recv(&id, node.peer, nullptr, 0, &size, BMI_EXT_ALLOC, 1, &report_count,
+                              node.context, nullptr),
+                0);
+      EXPECT_EQ(BMI_cancel(id, node.context), 0);
+    };
+    const auto take_report = [&] {
+      bmi_op_id_t id = 0;
+      int count = 0;
+      int error = 0;
+      bmi_size_t size = 0;
+      void* user = nullptr;
+      const Deadline woken{1s};
+      ASSERT_EQ(BMI_testcontext(1, &id, &count, &error, &size, &user, 60'000, node.context), 1);
+      EXPECT_TRUE(woken.met());
+      EXPECT_EQ(error, -BMI_ECANCEL);
+      ++*static_cast<int*>(user);
+    };
+    in_threads(kPosters + 1, [&](int thread) {
+      for (int i = 0; i < kPosters * each; ++i) {
+        if (thread == kPosters) take_report();
+        if (thread == i % kPosters) post_and_cancel(reports[static_cast<std::size_t>(i)]);
+      }
+    });
+    EXPECT_EQ(std::ranges::count(reports, 1), std::ssize(reports));
+  });
+}
+
+// A cancel may come too late, or reset the link. Whichever it does, Node checks the promise.
+TEST_P(Threads, CancelsRaceWithTransfersInFlight) {
+  constexpr int kCallers = 3;
+  Process& process = start_server();
+  process.run([rounds = scaled(40, 6), where = Text{address()}](Node&) {
+    std::mutex introductions;
+    in_threads(kCallers, [&](int thread) {
+      Node caller;
+      Node callee;
+      const std::string own_spelling = where.c_str() + ("/" + std::to_string(thread));
+      ASSERT_EQ(BMI_addr_lookup(&caller.peer, own_spelling.c_str(), nullptr), 0);
+      for (std::size_t round = 0; round < rounds; ++round) {
+        const Message message{.tag = static_cast<int>(round), .bytes = 600 * kKiB};
+        {
+          const std::scoped_lock lock{introductions};
+          ASSERT_EQ(caller.finish(caller.send_unexpected({.tag = thread})), 0);
+          callee.take_unexpected({.tag = thread});
+        }
+        const Ticket send = callee.send(message);
+        const Ticket receive = caller.receive(message);
+        for (std::size_t polls = 0; polls < round % 7 && !caller.is_reported(receive);) ++polls;
+        caller.cancel(receive);
+        const int received = caller.finish(receive);
+        EXPECT_TRUE(received == 0 || received == -BMI_ECANCEL) << bmi_status_string(received);
+        if (received != 0) callee.cancel(send);
+        const int sent = callee.finish(send);
+        EXPECT_TRUE(sent == 0 || is_retryable(sent)) << bmi_status_string(sent);
+      }
+    });
+    EXPECT_EQ(counter("open_operations"), 0U);
+  });
+}
+
+}  // namespace
+}  // namespace sluice::api_test
