@@ -43,6 +43,7 @@ include man/local.mk
 
 if BUILD_TESTS
 include test/engine.mk
+include test/fuzz/local.mk
 include test/soft/local.mk
 include test/bmi/local.mk
 include test/method/local.mk

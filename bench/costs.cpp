@@ -20,7 +20,8 @@ constexpr std::size_t kBulkBytes = 256 * std::size_t{1024};
 
 std::uint64_t counter(const char* name) {
   std::uint64_t value = 0;
-  if (sluice_counter_value(name, &value) != 0) throw cli::Failure(std::string{"no counter "} + name);
+  if (sluice_counter_value(name, &value) != 0)
+    throw cli::Failure(std::string{"no counter "} + name);
   return value;
 }
 
@@ -68,8 +69,9 @@ class Loopback {
                                           const cli::Memory& into) const {
     receive(ends.far, into, kTag);
     bmi_op_id_t id = 0;
-    const int done = BMI_post_send(&id, ends.near, from.data(), static_cast<bmi_size_t>(from.size()),
-                                   from.type(), kTag, nullptr, context_.id(), nullptr);
+    const int done =
+        BMI_post_send(&id, ends.near, from.data(), static_cast<bmi_size_t>(from.size()),
+                      from.type(), kTag, nullptr, context_.id(), nullptr);
     await(2 - check_bmi(done, "BMI_post_send"), 0);
   }
 
@@ -79,10 +81,11 @@ class Loopback {
     std::array<bmi_error_code_t, 2> errors;
     std::array<bmi_size_t, 2> sizes;
     for (int count = 0; open > 0; open -= count) {
-      check_bmi(BMI_testcontext(2, ids.data(), &count, errors.data(), sizes.data(), nullptr, idle_ms,
-                                context_.id()),
+      check_bmi(BMI_testcontext(2, ids.data(), &count, errors.data(), sizes.data(), nullptr,
+                                idle_ms, context_.id()),
                 "BMI_testcontext");
-      for (int i = 0; i < count; ++i) check_bmi(errors.at(static_cast<std::size_t>(i)), "a message");
+      for (int i = 0; i < count; ++i)
+        check_bmi(errors.at(static_cast<std::size_t>(i)), "a message");
     }
   }
 

@@ -13,6 +13,8 @@ test_packages=(jq)
 say() { echo "dev: $*" >&2; }
 die() { say "$@" && exit 1; }
 
+has_active_rdma_port() { grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state; }
+
 # require_packages PACKAGE...: installs those that are missing. Without dpkg it lists them all.
 require_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -63,7 +65,7 @@ configure_tree() {
   fi
 }
 
-# build VARIANT [TARGET...]: builds in build/VARIANT (default, asan, tsan or clang); sets build_dir.
+# build VARIANT [TARGET...]: builds in build/VARIANT (default, asan, tsan, clang or fuzz); sets build_dir.
 build() {
   local variant=$1 cc=${CC:-gcc} cxx=${CXX:-g++} flags runtimes='' benchmarks=no
   case $variant in
@@ -74,6 +76,10 @@ build() {
       ;;
     tsan) flags='-Og -g1 -fsanitize=thread' cc=gcc cxx=g++ ;;
     clang) flags='-O1 -g1 -Werror' benchmarks=yes cc=clang-19 cxx=clang++-19 ;;
+    fuzz)
+      flags='-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
+      cc=clang-19 cxx=clang++-19
+      ;;
     *) die "there is no build variant called $variant" ;;
   esac
   if command -v ccache >/dev/null; then

@@ -32,3 +32,4 @@ endif
 
 clean-local:
 	rm -rf stage test-logs
+EXTRA_DIST += bench/contenders.py bench/counts.py bench/instructions.py bench/race.py bench/report.py

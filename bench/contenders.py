@@ -1,0 +1,130 @@
+"""How to get one figure out of each program. Latencies are in us, rates in messages a second and
+bandwidths in bytes a second. All traffic stays on this host."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+BULK_BYTES = 256 * 1024
+TIME_LIMIT_S = 40
+
+
+class Failed(Exception):
+    """The program gave no figure."""
+
+
+def output_of(command, environment):
+    try:
+        # timeout(1) ends the command's children too.
+        run = subprocess.run(["timeout", "-k", "2", str(TIME_LIMIT_S), *command], text=True,
+                             env=os.environ | environment, capture_output=True, check=True)
+    except subprocess.CalledProcessError as error:
+        last_words = (error.stderr.strip().splitlines() or ["no message"])[-1]
+        raise Failed(f"status {error.returncode}: {last_words}") from error
+    return run.stdout
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    # Connecting to find out would use up the one client that these servers take.
+    for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
+        with open(table, encoding="ascii") as rows:
+            if any(row.split()[1].endswith(f":{port:04X}") and row.split()[3] == "0A" for row in rows):
+                return True
+    return False
+
+
+def last_row(command, environment, port_flags=("-p", "-p")):
+    """Runs a server and a client, and returns the fields of the client's last row of numbers."""
+    port = free_port()
+    with subprocess.Popen([*command, port_flags[0], str(port)], env=os.environ | environment,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            deadline = time.monotonic() + TIME_LIMIT_S
+            while server.poll() is None and not listens(port) and time.monotonic() < deadline:
+                time.sleep(0.2)
+            output = output_of([*command, port_flags[1], str(port), "127.0.0.1"], environment)
+        finally:
+            server.kill()
+    rows = [line.replace(",", " ").split() for line in output.splitlines()]
+    rows = [row for row in rows if row and row[0].isdigit()]
+    if not rows:
+        raise Failed("it printed no result")
+    return rows[-1]
+
+
+def perftest(scale):
+    def run(program, *flags):
+        return last_row([program, "-F", *map(str, flags)], {})
+
+    return shutil.which("ib_send_lat") and {
+        "latency": lambda: float(run("ib_send_lat", "-s", 8, "-n", 4000 * scale)[4]),
+        "rate": lambda: 1e6 * float(run("ib_send_bw", "-N", "-s", 8, "-t", 64, "-n", 20000 * scale)[4]),
+        "bandwidth": lambda: 2**20 * float(
+            run("ib_write_bw", "-N", "-s", BULK_BYTES, "-t", 8, "-n", 200 * scale)[3]),
+    }
+
+
+def ucx(scale, emulated):
+    program = shutil.which("ucx_perftest", path=os.environ.get("UCX_PREFIX", "/usr") + "/bin")
+    environment = {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_IB_GID_INDEX": "1",
+                   "UCX_NET_DEVICES": "rxe0:1"} if emulated else {"UCX_TLS": "rc"}
+
+    def run(test, size, open_sends, count):
+        flags = ["-t", test, "-s", size, "-O", open_sends, "-n", count * scale, "-w", count // 10]
+        return last_row([program, "-v", "-f", *map(str, flags)], environment)
+
+    return program and {
+        "latency": lambda: float(run("tag_lat", 8, 1, 4000)[1]),
+        "rate": lambda: float(run("tag_bw", 8, 64, 20000)[7]),
+        "bandwidth": lambda: 2**20 * float(run("tag_bw", BULK_BYTES, 8, 200)[5]),
+    }
+
+
+def libfabric(scale, emulated):
+    environment = {"FI_UNIVERSE_SIZE": "4", "FI_OFI_RXM_USE_SRX": "0"} if emulated else {}
+    command = ["fi_pingpong", "-p", "verbs;ofi_rxm", "-e", "rdm", "-S", "8", "-I", str(4000 * scale)]
+    # fi_pingpong gives only the mean.
+    return shutil.which("fi_pingpong") and {
+        "latency": lambda: float(last_row(command, environment, ("-B", "-P"))[6]),
+    }
+
+
+def bmi_figures(sluice, environment):
+    def run(case, size, field, *flags):
+        command = [sluice, "perf", "--json", "--case", case, "-s", str(size), "-d", "700ms", *flags]
+        return lambda: json.loads(output_of(command, environment))["results"][0][field]
+
+    return {
+        "latency": run("latency", 8, "median_us"),
+        "rate": run("rate", 8, "messages_per_second"),
+        "bandwidth": run("bandwidth", BULK_BYTES, "bytes_per_second"),
+        "read": run("read", BULK_BYTES, "bytes_per_second"),
+        "scatter": run("scatter", BULK_BYTES, "bytes_per_second"),
+        "window 4": run("bandwidth", BULK_BYTES, "bytes_per_second", "-q", "4"),
+    }
+
+
+def stock(sluice):
+    """The same program, with OrangeFS's BMI_* functions in place of Sluice's."""
+    library = os.environ.get("ORANGEFS_PREFIX", "/nonexistent") + "/lib/libpvfs2.so"
+    if not os.path.exists(library):
+        return None
+    figures = bmi_figures(sluice, {"LD_PRELOAD": library})
+    del figures["window 4"]  # It has none.
+    return figures
+
+
+def all_contenders(sluice, emulated):
+    """Each name with its figures by measure, or with None if it is not installed."""
+    scale = 1 if emulated else 100
+    return {"perftest": perftest(scale), "Sluice": bmi_figures(sluice, {}), "stock": stock(sluice),
+            "UCX": ucx(scale, emulated), "libfabric": libfabric(scale, emulated)}

@@ -1,0 +1,50 @@
+"""counts.py BUILD OUTPUT: what a message costs on the soft adapter, in counts and in ratios."""
+
+import json
+import os
+import statistics
+import sys
+
+import contenders
+import instructions
+
+ROUNDS = 3
+
+
+def main(build, output):
+    command = [f"{build}/bench/costs", f"ib://127.0.0.1:{contenders.free_port()}"]
+
+    def soft(profile):
+        return {"LD_PRELOAD": f"{build}/.libs/libsluice-soft.so", "SLUICE_SOFT": f"profile={profile}"}
+
+    def run(profile, pattern):
+        flags = ["--benchmark_format=json", f"--benchmark_filter={pattern}"]
+        return json.loads(contenders.output_of(command + flags, soft(profile)))["benchmarks"]
+
+    rounds = [run("mlx5", "small") for _ in range(ROUNDS)]
+    alone, beside_peers, _ = rounds[0]
+
+    def cost_of(case):
+        return statistics.median(cases[case]["cpu_time"] / cases[0]["cpu_time"] for cases in rounds)
+
+    counted = instructions.count(command, os.environ | soft("mlx5"))
+    counts = {
+        "Instructions per small message, in the method": counted["method"],
+        "The same in libsluice-bmi": counted["front_end"],
+        "Doorbells per small message": alone["doorbells"],
+        "Completions per small message": alone["completions"],
+        "Cost of a message beside 4,096 idle peers": cost_of(1),
+        "Cost of a message beside 100,000 unmatched receives": cost_of(2),
+        "Pinned buffer bytes per idle peer": beside_peers["pinned_per_idle_peer"],
+    }
+    for profile, how in (("mlx5", "with"), ("tavor", "without")):
+        (bulk,) = run(profile, "bulk")
+        for name in ("registrations", "doorbells", "completions", "copied_bytes"):
+            label = name.replace("_", " ").capitalize()
+            counts[f"{label} per 256 KiB transfer, {how} memory windows"] = bulk[name]
+    with open(output, "w", encoding="utf-8") as file:
+        json.dump(counts, file)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

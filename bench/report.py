@@ -1,0 +1,86 @@
+"""report.py DIRECTORY: makes a table, results.json and results.svg of race.json and counts.json."""
+
+import json
+import pathlib
+import statistics
+import sys
+
+import matplotlib
+
+matplotlib.use("Agg")
+from matplotlib import pyplot  # noqa: E402 (the back end must be chosen first)
+
+# Each measure: its title, unit, the unit's size, and whose figure in which measure is 1.
+ROWS = {
+    "latency": ("Latency, 8 B", "us", 1, ("latency", "perftest")),
+    "rate": ("Message rate, 8 B", "k/s", 1e3, ("rate", "perftest")),
+    "bandwidth": ("Bandwidth, 256 KiB", "MiB/s", 2**20, ("bandwidth", "perftest")),
+    "read": ("OrangeFS read", "MiB/s", 2**20, ("bandwidth", "perftest")),
+    "scatter": ("Into 64 pieces", "MiB/s", 2**20, ("bandwidth", "Sluice")),
+    "window 4": ("Window of 4", "MiB/s", 2**20, ("bandwidth", "Sluice")),
+}
+
+
+def summarise(samples):
+    summary = {}
+    for measure, (_, unit, size, (base_measure, base_name)) in ROWS.items():
+        base = samples.get(base_measure, {}).get(base_name)
+        summary[measure] = {
+            name: {"median": statistics.median(values) / size, "least": min(values) / size,
+                   "most": max(values) / size, "unit": unit, "rounds": len(values),
+                   "ratio": statistics.median(values) / statistics.median(base) if base else None}
+            for name, values in samples.get(measure, {}).items() if values}
+    return summary
+
+
+def print_table(results):
+    print("| Measure | Program | Median | Least to most | Ratio | Of |\n|---|---|--:|--:|--:|---|")
+    for measure, figures in results["measures"].items():
+        title, unit, _, (base_measure, base_name) = ROWS[measure]
+        for name, row in figures.items():
+            ratio = f"{row['ratio']:.2f}" if row["ratio"] else ""
+            print(f"| {title} | {name} | {row['median']:.1f} {unit} | {row['least']:.1f} to "
+                  f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure} |")
+    print("\n| Measure | Sluice |\n|---|--:|")
+    print(f"| Idle server, part of a core | {100 * results['idle_core_share']:.2f}% |")
+    print(f"| 32 equal clients, slowest over fastest | {results['slowest_over_fastest']:.2f} |")
+    for label, value in results["counts"].items():
+        print(f"| {label} | {value:.4g} |")
+    print()
+    for name in results["left_out"]:
+        print(f"Left out, as it is not installed: {name}")
+    for name, reason in results["failures"].items():
+        print(f"No figure from {name}: {reason}")
+
+
+def plot(results, path):
+    measures = {measure: figures for measure, figures in results["measures"].items() if figures}
+    matplotlib.rcParams["svg.fonttype"] = "none"
+    figure, panels = pyplot.subplots(2, 3, figsize=(11, 5), layout="constrained")
+    for panel, (measure, figures) in zip(panels.flat, measures.items()):
+        title, unit, _, _ = ROWS[measure]
+        rows = figures.values()
+        spread = [[row["median"] - row["least"] for row in rows],
+                  [row["most"] - row["median"] for row in rows]]
+        panel.barh(list(figures), [row["median"] for row in rows], xerr=spread,
+                   color=["#1f77b4" if name == "Sluice" else "#bbbbbb" for name in figures])
+        panel.set_ylim(4.6, -0.6)
+        panel.set_title(title)
+        panel.set_xlabel(f"{unit} ({'less' if measure == 'latency' else 'more'} is better)")
+    figure.suptitle(f"Medians and ranges on {results['device']}")
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main(directory):
+    folder = pathlib.Path(directory)
+    results = json.loads((folder / "race.json").read_text())
+    results["measures"] = summarise(results["samples"])
+    results["counts"] = json.loads((folder / "counts.json").read_text())
+    (folder / "results.json").write_text(json.dumps(results, indent=2))
+    print_table(results)
+    plot(results, folder / "results.svg")
+    print(f"Written: {folder}/results.json and results.svg")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

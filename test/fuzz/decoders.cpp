@@ -1,0 +1,58 @@
+// Any bytes as a message in each dialect, as a hello and as an offer.
+#include <algorithm>
+
+#include "test/fuzz/fuzz.hpp"
+#include "wire/handshake.hpp"
+#include "wire/message.hpp"
+
+namespace sluice::fuzz {
+namespace {
+
+bool lies_in(wire::Bytes part, wire::Bytes whole) {
+  return part.data() >= whole.data() && part.data() + part.size() <= whole.data() + whole.size();
+}
+
+void read_message(wire::Bytes bytes, const wire::Dialect& dialect) {
+  const auto message = wire::decode(bytes, dialect);
+  if (!message) return;
+  if (const auto* eager = std::get_if<wire::Eager>(&*message)) {
+    demand(lies_in(eager->payload, bytes) && eager->payload.size() <= wire::kEagerBytes,
+           "a payload lies in its message");
+  } else if (const auto* grant = std::get_if<wire::Grant>(&*message)) {
+    demand(grant->ranges.size() > 0, "a grant has a range");
+    const volatile std::uint32_t last_key = grant->ranges[grant->ranges.size() - 1].key;
+    static_cast<void>(last_key);
+  } else if (const auto* pack = std::get_if<wire::Pack>(&*message)) {
+    for (wire::Bytes records = pack->records; const auto record = wire::take_record(records);) {
+      demand(lies_in(*record, bytes) && wire::type_of(*record) != wire::Type::pack,
+             "a record lies in its pack, and is no pack");
+      read_message(*record, dialect);
+    }
+  }
+}
+
+void read_handshake(wire::Bytes bytes) {
+  if (const auto offer = wire::decode_offer(bytes)) {
+    demand(wire::decode_offer(encode(*offer)).value() == *offer, "an offer survives a round trip");
+  }
+  if (bytes.size() < wire::kHelloBytes) return;
+  const auto front = bytes.first<wire::kHelloBytes>();
+  if (const auto hello = wire::decode_hello(front, wire::LinkLayer::ethernet)) {
+    demand(std::ranges::equal(encode(*hello, wire::LinkLayer::ethernet), front),
+           "a hello survives a round trip");
+  }
+}
+
+}  // namespace
+}  // namespace sluice::fuzz
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  namespace wire = sluice::wire;
+  const wire::Bytes bytes = std::as_bytes(std::span{data, size});
+  wire::Offer offer;
+  offer.features = wire::kReadsPacks;
+  sluice::fuzz::read_message(bytes, {});
+  sluice::fuzz::read_message(bytes, wire::agree(offer, offer));
+  sluice::fuzz::read_handshake(bytes);
+  return 0;
+}

@@ -1,0 +1,206 @@
+// A live engine on the soft adapter. The input scripts both its caller and a peer that says
+// whatever it likes. However that ends, every operation is reported, no byte outside a receive
+// changes, and no adapter can touch a buffer afterwards.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <algorithm>
+#include <list>
+#include <vector>
+
+#include "connect/terms.hpp"
+#include "soft/simulation.hpp"
+#include "test/fuzz/fuzz.hpp"
+
+namespace sluice::fuzz {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kGuardBytes = 16;
+constexpr std::byte kGuard{0xa5};
+constexpr std::size_t kMostSteps = 48;
+constexpr std::array<std::uint32_t, 8> kSizes{0, 1, 100, 16368, 16369, 20000, 40000, 70000};
+
+// One host with an engine and a connected link.
+struct End {
+  End(soft::Simulation& world, const Clock& clock, const char* settings)
+      : host{world.add_host(settings)},
+        engine{clock,
+               parse_options("pinned_limit=768K,unexpected_limit=0,unclaimed_limit=0,log=off", "")
+                   ->options,
+               {}} {
+    demand(engine.adapters().open_descriptors().has_value(), "descriptors open");
+    const adapter::AdapterPort where = engine.adapters().preferred().value();
+    port = where.port;
+    link = connect::prepare_link(engine, where).value();
+  }
+
+  void connect_to(End& other) {
+    const Options& options = engine.basics().options;
+    const auto path =
+        connect::stock_path(port, options, connect::make_hello(*other.link, other.port, options));
+    demand(connect::connect_queue_pair(link->queue_pair().handle(), path.value(), 1s).has_value(),
+           "queue pairs connect");
+  }
+
+  soft::HostId host;
+  protocol::Engine engine;
+  verbs::Port port;
+  std::unique_ptr<link::Link> link;
+};
+
+class Bout final : Clock, protocol::Connector {
+ public:
+  explicit Bout(FuzzedDataProvider& script)
+      : script_{script},
+        settings_{script.PickValueInArray({"profile=mlx5", "profile=tavor,send_queue=1"})} {
+    victim_.connect_to(rogue_);
+    rogue_.connect_to(victim_);
+    const wire::Offer offer = connect::make_offer(*victim_.link);
+    const wire::Dialect dialect =
+        script.ConsumeBool() ? wire::agree(offer, offer) : wire::Dialect{};
+    // A first post begins the session that the link is for.
+    victim_.engine.peers().set_connector(this);
+    post();
+    victim_.engine.peers().on_dialed(session_, {std::move(victim_.link), dialect, kMiB, {}});
+    demand(peer_.link() != nullptr, "a link opens");
+  }
+
+  void play() {
+    for (std::size_t steps = 0; steps < kMostSteps && script_.remaining_bytes() > 0; ++steps) {
+      const auto move = script_.ConsumeIntegral<std::uint8_t>();
+      if (peer_.link() == nullptr) break;
+      if (move % 8 < 4)
+        say(move % 8 == 0 ? script_.ConsumeBytes<std::byte>(move / 2U) : plausible());
+      if (move % 8 == 4 || move % 8 == 5) post();
+      if (move % 8 == 6 && !buffers_.empty()) cancel(move / 8U % buffers_.size());
+      if (move % 8 == 7) world_.advance(move * 5ms);
+      run(move / 64U == 0 ? 1 : 8);
+    }
+    peer_.reset("the bout is over");
+    for (int round = 0; round < 4; ++round) {
+      run(1);
+      world_.advance(200ms);
+    }
+    demand(buffers_.empty(), "every operation is reported");
+  }
+
+ private:
+  struct Buffer {
+    std::vector<std::byte> guarded;
+    protocol::Operation* operation;
+  };
+
+  [[nodiscard]] Instant now() const override { return Instant{world_.now() + 1h}; }
+  void dial(protocol::SessionId session, const HostPort& /*destination*/) override {
+    session_ = session;
+  }
+  void hang_up(protocol::SessionId /*session*/) override {}
+  std::uint32_t small() { return script_.ConsumeIntegralInRange<std::uint32_t>(0, 3); }
+
+  // The right shape with ids, tags and sizes that tend to meet, which gets further than noise.
+  std::vector<std::byte> plausible() {
+    std::vector<std::byte> bytes(wire::kGrantBytes);
+    const wire::TransferId id{small()};
+    const std::uint32_t size = script_.PickValueInArray(kSizes);
+    const auto type = wire::Type{script_.ConsumeIntegralInRange<std::uint32_t>(1, 10)};
+    if (type == wire::Type::request) {
+      encode(bytes, wire::Request{static_cast<wire::Tag>(small()), id, size});
+    } else if (type == wire::Type::clear || type == wire::Type::grant) {
+      const wire::RemoteRange range{reinterpret_cast<std::uintptr_t>(target_.data()), size,
+                                    target_key_->rkey};
+      encode(bytes, wire::OneRangeGrant{id, script_.PickValueInArray(kSizes), small() == 3, range},
+             peer_.link()->dialect());
+    } else {
+      encode(bytes, wire::Abort{id, wire::StopReason{small()}});
+      wire::store(bytes, wire::header(type));
+    }
+    wire::stamp(bytes,
+                {small() / 2, wire::Holds{static_cast<std::uint8_t>(small() == 3 ? small() : 0)}});
+    return bytes;
+  }
+
+  void say(const std::vector<std::byte>& message) {
+    ibv_sge piece{reinterpret_cast<std::uintptr_t>(message.data()),
+                  static_cast<std::uint32_t>(message.size()), 0};
+    ibv_send_wr request{};
+    request.sg_list = &piece;
+    request.num_sge = message.empty() ? 0 : 1;
+    request.opcode = IBV_WR_SEND;
+    request.send_flags = IBV_SEND_INLINE | IBV_SEND_SIGNALED;
+    ibv_send_wr* refused = nullptr;
+    ibv_post_send(&rogue_.link->queue_pair().handle(), &request, &refused);
+  }
+
+  void post() {
+    const std::size_t size = script_.PickValueInArray(kSizes);
+    Buffer& buffer =
+        buffers_.emplace_back(Buffer{std::vector(size + (2 * kGuardBytes), kGuard), {}});
+    const bool receives = script_.ConsumeBool();
+    const protocol::Posting posting{{&buffer.guarded[kGuardBytes], size},
+                                    nullptr,
+                                    static_cast<wire::Tag>(small()),
+                                    receives ? protocol::Kind::receive : protocol::Kind::send,
+                                    0};
+    buffer.operation = receives ? &peer_.receive(posting) : peer_.send(posting);
+    if (buffer.operation == nullptr) buffers_.pop_back();
+  }
+
+  void cancel(std::size_t index) {
+    victim_.engine.cancel(*std::next(buffers_.begin(), static_cast<long>(index))->operation);
+  }
+
+  void run(int rounds) {
+    protocol::Engine& engine = victim_.engine;
+    for (int round = 0; round < rounds; ++round) {
+      world_.settle();
+      std::array<ibv_wc, 64> ignored;
+      rogue_.link->queue_pair().completions().poll(ignored);
+      engine.poll();
+      engine.take_device_events();
+      engine.run_timers();
+      while (protocol::Chore* chore = engine.chores().begin()) {
+        chore->work();
+        engine.chores().end();
+      }
+      engine.settle();
+      buffers_.remove_if(
+          [&](const Buffer& buffer) { return buffer.operation->finished && check(buffer); });
+    }
+  }
+
+  bool check(const Buffer& buffer) {
+    const auto untouched = [](std::span<const std::byte> guard) {
+      return std::ranges::count(guard, kGuard) == kGuardBytes;
+    };
+    const std::span whole{buffer.guarded};
+    demand(untouched(whole.first(kGuardBytes)) && untouched(whole.last(kGuardBytes)),
+           "guards hold");
+    demand(!world_.can_touch(victim_.host, whole.data(), whole.size()),
+           "a reported buffer is safe");
+    victim_.engine.operations().close(*buffer.operation);
+    return true;
+  }
+
+  FuzzedDataProvider& script_;
+  const char* settings_;
+  protocol::SessionId session_{};
+  soft::Simulation world_;
+  std::list<Buffer> buffers_;
+  std::vector<std::byte> target_ = std::vector<std::byte>(kSizes.back());
+  End rogue_{world_, *this, settings_};
+  verbs::MrHandle target_key_ = rogue_.link->adapter().device().own<verbs::MrHandle>(
+      ibv_reg_mr(rogue_.link->adapter().device().protection_domain(), target_.data(),
+                 target_.size(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
+  End victim_{world_, *this, settings_};
+  protocol::Peer& peer_ = victim_.engine.peers().look_up({"rogue", 1}, nullptr);
+};
+
+}  // namespace
+}  // namespace sluice::fuzz
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  FuzzedDataProvider script{data, size};
+  sluice::fuzz::Bout{script}.play();
+  return 0;
+}
