@@ -65,7 +65,7 @@ pkgconfig_DATA = pkgconfig/sluice.pc pkgconfig/sluice-bmi.pc
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/client.c examples/server.c examples/example.h
 
-EXTRA_DIST += .gitignore doc/contributing.md debian/changelog debian/control debian/copyright \
+EXTRA_DIST += .gitignore README.md doc debian/changelog debian/control debian/copyright \
   debian/libsluice-dev.install debian/libsluice0.install debian/not-installed debian/rules \
   debian/sluice.install debian/sluice.lintian-overrides debian/sluice.triggers debian/source/format
 

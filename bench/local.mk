@@ -4,6 +4,6 @@ bench_micro_LDFLAGS = $(RUN_IN_PLACE)
 bench_micro_LDADD = libengine.la libsoft.la $(BENCHMARK_LIBS)
 
 noinst_PROGRAMS += bench/costs
-bench_costs_SOURCES = bench/costs.cpp
+bench_costs_SOURCES = bench/costs.cpp bench/loopback.hpp bench/scaling.cpp
 bench_costs_LDFLAGS = $(RUN_IN_PLACE)
-bench_costs_LDADD = libcli.la libsluice-bmi.la libsluice.la $(BENCHMARK_LIBS)
+bench_costs_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la $(BENCHMARK_LIBS)

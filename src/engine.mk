@@ -92,6 +92,8 @@ data_path_sources = \
   src/link/send_window.hpp \
   src/link/stall_meter.cpp \
   src/link/stall_meter.hpp \
+  src/link/trace.cpp \
+  src/link/trace.hpp \
   src/link/work_request.hpp \
   src/protocol/backlog.cpp \
   src/protocol/backlog.hpp \

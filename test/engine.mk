@@ -12,6 +12,7 @@ parts_test_sources = \
   test/support/manual_clock.hpp \
   test/support/property.hpp \
   test/verbs/policy_test.cpp \
+  test/verbs/port_test.cpp \
   test/wire/handshake_test.cpp \
   test/wire/hex.hpp \
   test/wire/message_test.cpp

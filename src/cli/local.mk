@@ -80,7 +80,7 @@ cli_json_sources = \
   src/cli/stat/json.cpp
 
 EXTRA_DIST += $(cli_doctor_sources) $(cli_json_sources) $(cli_stat_sources)
-EXTRA_DIST += $(cli_sources) $(cli_run_sources) $(cli_stress_sources) doc/tools.md
+EXTRA_DIST += $(cli_sources) $(cli_run_sources) $(cli_stress_sources) 
 
 # Everything but the command line, so that tests can link it.
 noinst_LTLIBRARIES += libcli.la

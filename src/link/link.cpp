@@ -128,6 +128,8 @@ WorkRequest* Link::stage_write(BulkWrite& bulk) {
   WorkRequest& request = sends_->stage();
   bulk.cut(request, sends_->most_pieces(), largest_write_bytes_);
   sends_->count_bulk(request);
+  trace_.note("staged a write of {} bytes to {:#x}", request.bulk_bytes,
+              request.verbs.wr.rdma.remote_addr);
   unsignalled_bulk_bytes_ += request.bulk_bytes;
   return &request;
 }
@@ -166,6 +168,7 @@ void Link::stage_farewell() {
 void Link::on_sent(std::uint32_t sequence) {
   heard_ = true;
   burst_ = 0;
+  trace_.note("requests up to {} of {} completed", sequence, window().sequence(0));
   sends_->on_completed(sequence);
   flush_soon();
 }
@@ -181,6 +184,8 @@ void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalid
                                               : "the peer sent less than a message header"});
     return;
   }
+  trace_.note("received a message of type {}, {} bytes",
+              static_cast<std::size_t>(wire::type_of(message)), message.size());
   const bool was_held = credits_.peer_holds().any();
   const bool only_flow = wire::type_of(message) == wire::Type::credit;
   if (!credits_.on_message(wire::flow_of(message, dialect_), only_flow)) [[unlikely]] {

@@ -7,6 +7,7 @@
 #include "link/bulk_write.hpp"
 #include "link/credits.hpp"
 #include "link/send_queue.hpp"
+#include "link/trace.hpp"
 #include "memory/exposure.hpp"
 
 namespace sluice::link {
@@ -53,6 +54,7 @@ class Link final : private adapter::QueueUser {
   [[nodiscard]] const adapter::Adapter& adapter() const { return queue_pair_.adapter(); }
   [[nodiscard]] const Credits& credits() const { return credits_; }
   [[nodiscard]] const SendWindow& window() const { return sends_->window(); }
+  [[nodiscard]] const Trace& trace() const { return trace_; }
   [[nodiscard]] const StallMeter& stalls() const { return stalls_; }
   void count_wait_so_far() { stalls_.settle(basics_); }
 
@@ -113,6 +115,8 @@ class Link final : private adapter::QueueUser {
     const wire::Space space{request->message_data(), bytes};
     encode(space);
     wire::stamp(space, credits_.spend());
+    trace_.note("staged a message of type {}, {} bytes",
+                static_cast<std::size_t>(wire::type_of(space)), bytes);
     return request;
   }
 
@@ -147,6 +151,7 @@ class Link final : private adapter::QueueUser {
   unsigned burst_ = 0;
   Stall stall_ = Stall::none;  // Found during this flush.
   StallMeter stalls_;
+  Trace trace_;
 
   bool awaiting_first_word_ = false;  // On iWARP the connector must speak first.
   bool greeting_due_ = false;

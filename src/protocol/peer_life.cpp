@@ -111,6 +111,9 @@ void Peer::log_ending(const link::Ending& ending) {
       LogLevel::warning, "the connection with {} on {} failed: {}; {}", name(),
       link_->adapter().device().name(), ending.error.message,
       destination_ ? "the next post will reconnect" : "the peer may reconnect");
+  for (const std::string& event : link_->trace().lines()) {
+    commons_.basics.log.write(LogLevel::debug, "{}: {}", name(), event);
+  }
 }
 
 void Peer::end_session(Errc code) {

@@ -58,4 +58,3 @@ libsluice_soft_la_SOURCES =
 nodist_EXTRA_libsluice_soft_la_SOURCES = src/soft/link.cpp
 libsluice_soft_la_LIBADD = libsoft.la
 libsluice_soft_la_LDFLAGS = -avoid-version
-EXTRA_DIST += doc/soft-adapter.md

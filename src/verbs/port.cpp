@@ -1,10 +1,12 @@
 #include "verbs/port.hpp"
 
 #include <arpa/inet.h>
+#include <dirent.h>
 #include <net/if.h>
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <utility>
 
 namespace sluice::verbs {
@@ -37,6 +39,21 @@ std::vector<GidEntry> query_gids(const Device& device, std::uint8_t port, int ta
         {static_cast<std::uint8_t>(index), kind_of(entry, gid), gid, entry.ndev_ifindex});
   }
   return gids;
+}
+
+// InfiniBand's GIDs name no interface, but IPoIB's stand beside the device in sysfs.
+std::vector<std::string> ipoib_interfaces(const Port& port) {
+  const std::string folder = port.sysfs_path + "/device/net/";
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing{opendir(folder.c_str()), closedir};
+  std::vector<std::string> names;
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    unsigned from_zero = 0;
+    if (std::ifstream{folder + entry->d_name + "/dev_port"} >> from_zero &&
+        from_zero + 1 == port.number) {
+      names.emplace_back(entry->d_name);
+    }
+  }
+  return names;
 }
 
 bool fits(const Options& options, const Device& device, const Port& port) {
@@ -77,6 +94,7 @@ std::string GidEntry::to_string() const {
 }
 
 std::vector<std::string> Port::interfaces() const {
+  if (layer == wire::LinkLayer::infiniband) return ipoib_interfaces(*this);
   std::vector<std::string> names;
   for (const GidEntry& entry : gids) {
     std::array<char, IF_NAMESIZE> found{};
@@ -116,6 +134,7 @@ Result<Port> query_port(const Device& device, std::uint8_t number) {
   port.needs_global_route = ethernet || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
   port.gids = query_gids(device, number, attributes.gid_tbl_len);
   port.pkey_count = attributes.pkey_tbl_len;
+  port.sysfs_path = device.context()->device->ibdev_path;
   return port;
 }
 

@@ -32,6 +32,7 @@ struct Port {
   bool needs_global_route = false;
   std::vector<GidEntry> gids;
   std::uint16_t pkey_count = 0;
+  std::string sysfs_path;  // Of its device.
 
   [[nodiscard]] bool active() const { return state == IBV_PORT_ACTIVE; }
   [[nodiscard]] std::vector<std::string> interfaces() const;
