@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 
-#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstring>
@@ -73,11 +72,11 @@ Result<std::vector<SocketAddress>> resolve(const HostPort& where) {
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned{first, freeaddrinfo};
   std::vector<SocketAddress> found;
-  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    found.emplace_back(*entry->ai_addr);
+  for (const int family : {AF_INET, AF_INET6}) {
+    for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+      if (entry->ai_family == family) found.emplace_back(*entry->ai_addr);
+    }
   }
-  std::ranges::stable_partition(found,
-                                [](const SocketAddress& a) { return a.family() == AF_INET; });
   return found;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 namespace sluice::connect {
@@ -106,8 +107,8 @@ wire::Offer make_offer(link::Link& link, const verbs::Port& port, const Basics& 
   offer.layer = port.layer;
 
   std::vector<verbs::GidEntry> entries = port.gids;
-  std::ranges::stable_sort(entries, {}, [&](const verbs::GidEntry& entry) {
-    return std::pair{entry.kind, entry.gid != local_address};
+  std::ranges::sort(entries, {}, [&](const verbs::GidEntry& entry) {
+    return std::tuple{entry.kind, entry.gid != local_address, entry.index};
   });
   for (const verbs::GidEntry& entry : entries) {
     if (basics.options.gid_index.value_or(entry.index) != entry.index) continue;
