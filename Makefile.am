@@ -27,7 +27,7 @@ RUN_IN_PLACE = -no-install
 GTEST_MAIN_LIBS = -lgtest_main $(GTEST_LIBS)
 
 # units/NAME.cpp includes the files listed in NAME_sources. Compiled together they take a quarter
-# of the time, and the data path is inlined across its layers. Lint still compiles each by itself.
+# of the time, and the data path is inlined across its layers.
 units/%.cpp: Makefile
 	@$(MKDIR_P) units && printf '#include "%s"\n' src/unit.hpp $(filter %.cpp,$($*_sources)) >$@.new
 	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi

@@ -15,6 +15,11 @@ stage.stamp: Makefile $(lib_LTLIBRARIES) $(bin_PROGRAMS) $(noinst_PROGRAMS) $(ch
 	$(AM_V_at)mv $@.log $@
 CLEANFILES += stage.stamp
 
+# For lint.
+units.list: $(filter units/%,$(SOURCES))
+	$(AM_V_GEN)printf '%s\n' $(sort $^) >$@
+CLEANFILES += units.list
+
 .PHONY: product all-tests threaded-tests check-device
 product: $(lib_LTLIBRARIES) $(bin_PROGRAMS)
 all-tests: stage.stamp tests.list

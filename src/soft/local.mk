@@ -1,16 +1,12 @@
 # The soft adapter. Tests link libsoft.la in place of -libverbs -lrdmacm.
 noinst_LTLIBRARIES += libsoft.la
-libsoft_la_SOURCES = \
+nodist_libsoft_la_SOURCES = units/soft.cpp units/soft_cm.cpp
+soft_sources = \
   src/soft/api.hpp \
-  src/soft/api_cm.cpp \
   src/soft/api_devices.cpp \
   src/soft/api_names.cpp \
   src/soft/api_objects.cpp \
   src/soft/board.hpp \
-  src/soft/cm.hpp \
-  src/soft/cm_channel.cpp \
-  src/soft/cm_id.cpp \
-  src/soft/cm_qp.cpp \
   src/soft/context.cpp \
   src/soft/context.hpp \
   src/soft/control.cpp \
@@ -51,6 +47,13 @@ libsoft_la_SOURCES = \
   src/soft/simulation.hpp \
   src/soft/transitions.cpp \
   src/soft/transitions.hpp
+soft_cm_sources = \
+  src/soft/api_cm.cpp \
+  src/soft/cm.hpp \
+  src/soft/cm_channel.cpp \
+  src/soft/cm_id.cpp \
+  src/soft/cm_qp.cpp
+EXTRA_DIST += $(soft_sources) $(soft_cm_sources)
 
 lib_LTLIBRARIES += libsluice-soft.la
 libsluice_soft_la_SOURCES =
