@@ -77,8 +77,8 @@ class Bout final : Clock, protocol::Connector {
       if (move % 8 == 7) world_.advance(move * 5ms);
       run(move / 64U == 0 ? 1 : 8);
     }
-    peer_.reset("the bout is over");
     for (int round = 0; round < 4; ++round) {
+      victim_.engine.peers().on_lost(session_, {Errc::reset, "the bout is over"});
       run(1);
       world_.advance(200ms);
     }
