@@ -176,7 +176,8 @@ method_sources = \
   src/method/process.cpp \
   src/method/process.hpp \
   src/method/public_api.cpp \
-  src/method/tables.cpp
+  src/method/tables.cpp \
+  src/method/turn_taking.hpp
 
 EXTRA_DIST += $(foundation_sources) $(data_path_sources) $(connect_sources) $(method_sources)
 

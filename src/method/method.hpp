@@ -9,6 +9,7 @@
 #include "method/abi.hpp"
 #include "method/address.hpp"
 #include "method/instance.hpp"
+#include "method/turn_taking.hpp"
 
 namespace sluice::method {
 
@@ -91,7 +92,9 @@ class Method : Immovable {
   int method_id_ = -1;
   std::atomic<std::uint32_t> open_contexts_ = 0;  // None while it is not running.
   std::atomic<bool> wakes_for_unexpected_ = true;
-  bool request_announced_ = false;  // Guarded by the engine's lock.
+  // Guarded by the engine's lock:
+  bool request_announced_ = false;
+  TurnTaking turns_;
 };
 
 }  // namespace sluice::method

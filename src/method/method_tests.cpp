@@ -1,5 +1,5 @@
-// The test slots. None returns a positive value: that would have the core spin for 10,000 calls,
-// and skip the other methods meanwhile.
+// The test slots. A positive result has the core spin for 10,000 calls and skip the other methods
+// meanwhile, so only TurnTaking asks for one.
 #include <algorithm>
 
 #include "method/host.hpp"
@@ -9,6 +9,12 @@ namespace sluice::method {
 namespace {
 
 using protocol::Operation;
+
+constexpr int kPollMeAgain = 1;
+
+std::uint64_t messages_so_far(const Counters& counters) {
+  return counters[Counter::messages_sent] + counters[Counter::messages_received];
+}
 
 Duration patience(int idle_ms) { return std::chrono::milliseconds{idle_ms}; }
 
@@ -77,6 +83,9 @@ int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Repo
   protocol::Operations& operations = instance_->engine().operations();
   protocol::Mailroom& mailroom = instance_->engine().mailroom();
 
+  const Basics& basics = instance_->engine().basics();
+  if (inside_orangefs()) idle_ms = turns_.begin(basics.timers, idle_ms);
+
   // A server sleeps only here, so a request must end the sleep. One that it has left waiting,
   // because all its slots are busy, only shortens the sleep, or the server would spin.
   const auto request_waits = [&] {
@@ -96,7 +105,7 @@ int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Repo
     id = operation->id;
     report(operations, *operation, reports);
   }
-  return 0;
+  return turns_.end(basics.timers, messages_so_far(basics.counters)) ? kPollMeAgain : 0;
 }
 
 int Method::test_unexpected(std::span<bmi_method_unexpected_info> infos, int* count, int idle_ms) {
@@ -118,7 +127,7 @@ int Method::test_unexpected(std::span<bmi_method_unexpected_info> infos, int* co
     ++*count;
   }
   forget_departed();
-  return 0;
+  return turns_.end_unexpected() ? kPollMeAgain : 0;
 }
 
 }  // namespace sluice::method
