@@ -16,7 +16,8 @@ parts_test_sources = \
   test/verbs/port_test.cpp \
   test/wire/handshake_test.cpp \
   test/wire/hex.hpp \
-  test/wire/message_test.cpp
+  test/wire/message_test.cpp \
+  test/wire/recorded_test.cpp
 EXTRA_DIST += $(parts_test_sources)
 
 check_PROGRAMS += test/parts-tests
