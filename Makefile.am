@@ -50,6 +50,7 @@ include test/method/local.mk
 include test/cli/local.mk
 include test/preload/local.mk
 include test/install/local.mk
+include test/orangefs/local.mk
 include test/scripts/local.mk
 endif
 

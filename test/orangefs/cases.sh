@@ -1,0 +1,239 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# Each case_NAME runs in an empty directory and namespaces of its own; see ./run.
+# shellcheck source=test/orangefs/cluster.sh
+. "$(dirname "${BASH_SOURCE[0]}")/cluster.sh"
+
+needs_fabric() { [[ $fabric == "$1" ]] || skip "$2"; }
+
+# Sluice at both ends
+
+case_one_server() {
+  format 1
+  start "$subject" 1
+  exercise "$subject"
+  expect_quiet server1.log
+  stop TERM 1
+}
+
+case_three_servers() {
+  format 3
+  start "$subject" 1 2 3
+  exercise "$subject"
+  stop TERM 1 2 3
+}
+
+# New servers call one another at once, for their first handles.
+case_three_servers_at_the_same_moment() {
+  local n
+  for _ in 1 2 3 4; do
+    format 3
+    for n in 1 2 3; do launch "$subject" $n & done
+    wait
+    for n in 1 2 3; do await "$subject" $n; done
+    eventually 60 has_root "$subject"
+    copy_both_ways "$subject" 300000
+    stop TERM 1 2 3
+  done
+}
+
+# expect_scattered_writes PIECESxBYTES...
+expect_scattered_writes() {
+  local shape
+  format 1
+  start "$subject" 1
+  for shape; do
+    write_scattered "$subject" "${shape%x*}" "${shape#*x}"
+    expect_stored "$subject" "$file"
+  done
+}
+
+case_write_of_48_or_64_pieces() { expect_scattered_writes 48x1024 64x1024; }
+case_write_from_pieces_of_4_or_7_kib() { expect_scattered_writes 512x4096 512x7168; }
+
+case_scattered_reads() {
+  export SLUICE_SOFT=profile=tavor
+  format 1
+  start "$subject" 1
+  read_scattered "$subject"
+  expect_quiet server1.log
+}
+
+case_silent_stranger() {
+  [[ $scheme == ib ]] || skip "rdma:// has no socket to be silent on"
+  format 1
+  # The stranger must outstay the clients' patience, or a server that froze meanwhile would pass.
+  SLUICE_OPTIONS=peer_timeout_ms=600000 start "$subject" 1
+  exec 3<>"/dev/tcp/$host/$(port_of 1)"
+  exercise "$subject"
+}
+
+case_read_only_export() {
+  file_system=$(printf '%s\n' '<ExportOptions>' "ReadOnly $scheme://${host%.*}.0@24" '</ExportOptions>')
+  format 1
+  start "$subject" 1
+  expect_failure 'Read-only file system' client "$subject" pvfs2-touch /orangefs/file
+  stop TERM 1
+  sed -i 's/^ReadOnly.*/ReadOnly '"$scheme"':\/\/198.51.100.0@24/' fs.conf
+  start "$subject" 1
+  copy_both_ways "$subject" 1000
+}
+
+case_beside_tcp() {
+  format 1 tcp
+  start "$subject" 1
+  mkdir tcp
+  echo "tcp://$host:4335/orangefs /orangefs pvfs2 defaults 0 0" >tcp/pvfs2tab
+  (cd tcp && PVFS2TAB_FILE=$PWD/pvfs2tab exercise stock) &
+  copy_during "$subject" "wait $!"
+}
+
+# Beside stock nodes
+
+case_stock_server() {
+  format 1
+  start stock 1
+  exercise "$subject"
+  write_scattered "$subject" 512 4096
+  expect_stored "$subject" "$file"
+  expect_quiet server1.log
+}
+
+case_stock_client() {
+  format 1
+  start "$subject" 1
+  exercise stock
+  write_scattered stock 32 1024
+  expect_stored stock "$file"
+  expect_quiet server1.log
+}
+
+case_stock_server_is_spared_scattered_reads() {
+  export SLUICE_SOFT=profile=tavor
+  format 1
+  start stock 1
+  read_scattered "$subject"
+  expect_quiet server1.log
+}
+
+case_stock_server_overflows_and_sluice_does_not() {
+  local pid
+  needs_fabric soft "Soft-RoCE frees slots sooner than hardware does"
+  export SLUICE_SOFT=profile=tavor
+  format 1
+  start stock 1
+  pid=$(<server1.pid)
+  if patience_s=20 read_scattered stock; then fail "the stock server kept up"; fi
+  has_logged 1 'ibv_post_send \(-1\)' || fail "the stock server failed in another way"
+  is_gone "$pid" || stop KILL 1
+  start "$subject" 1
+  read_scattered stock
+  expect_quiet server1.log
+}
+
+# Its third write aims too high, whatever it was offered. Stock bmi_rdma then crashes on the error.
+case_stock_sender_of_48_pieces_gets_an_error() {
+  local status=0
+  defaults=$(printf '%s\n' 'ClientJobBMITimeoutSecs 10' 'ClientJobFlowTimeoutSecs 3' 'ClientRetryLimit 0')
+  format 1
+  start "$subject" 1
+  write_scattered stock 48 1024 || status=$?
+  ((status != 0 && status != 124)) || fail "the write succeeded or stalled"
+  eventually 60 has_logged 1 'I/O error occurred'
+  client "$subject" pvfs2-cp /orangefs/scattered-48x1024 fetched
+  [[ ! -s fetched ]] || fail "bytes of a failed write reached the file"
+  copy_both_ways stock 300000
+}
+
+case_stock_sender_of_too_large_a_message() {
+  client "$subject" oversized receive "$(address_of 1)" >receiver.log 2>&1 &
+  eventually 60 grep -qs listening receiver.log
+  client stock oversized send "$(address_of 1)" >sender.log 2>&1
+  wait $! || fail "$(<receiver.log)"
+  expect_quiet sender.log
+}
+
+change_server() {
+  stop TERM "$1"
+  start "$subject" "$1"
+  copy_both_ways "$subject" 300000
+}
+
+case_rolling_change() {
+  format 3
+  # A stock rdma:// server may hang once a peer has refused it, so they cannot set up a new file
+  # system together. The pause covers the retries in which servers fetch handles from one another.
+  start "$subject" 1 2 3
+  sleep 5
+  stop TERM 1 2 3
+  start stock 1 2 3
+  copy_during "$subject" "change_server "{1,2,3}
+}
+
+# Bad days
+
+kill_and_restart() {
+  stop KILL 1
+  start "$subject" 1
+}
+
+case_copy_survives_a_restart() {
+  format 1
+  start "$subject" 1
+  copy_during "$subject" kill_and_restart
+}
+
+cut_cable_for_3_s() {
+  ip link set rdma0 down
+  sleep 3
+  ip link set rdma0 up
+}
+
+case_copy_survives_an_outage() {
+  needs_fabric rxe "only the guest has a cable to cut"
+  # rdma_cm chooses the device by the route, which is local.
+  [[ $scheme == rdma ]] || client_launcher=(on-rxe1)
+  format 1
+  start "$subject" 1
+  copy_during "$subject" cut_cable_for_3_s
+}
+
+# Through the kernel
+
+case_mount() {
+  local n
+  format 1
+  start "$subject" 1
+  mount_at_mnt "$subject"
+  fio --directory=mnt --size=8M --verify=crc32c --verify_fatal=1 --fallocate=none --minimal \
+    --name=large --rw=write --bs=1M --name=mixed --rw=randwrite --bsrange=4k-256k --direct=1
+  mkdir -p tree/{a,b}/{c,d}
+  for n in {0..9}; do
+    for folder in tree/*/*/; do random_file "$folder/$n" $((n * n * 411)); done
+  done
+  cp -r tree mnt/
+  echo 3 >/proc/sys/vm/drop_caches
+  diff -r tree mnt/tree
+  expect_quiet server1.log
+}
+
+# The server has one request slot, and would wait ten minutes for a client that has gone quiet.
+case_mount_interrupted_read() {
+  local reader
+  defaults=$(printf '%s\n' 'UnexpectedRequests 1' 'ServerJob'{BMI,Flow}'TimeoutSecs 600')
+  format 1
+  start "$subject" 1
+  mount_at_mnt "$subject"
+  random_file big 8M
+  cp big mnt/
+  exec 3<mnt/big
+  head -c 1 <&3 >/dev/null
+  kill -STOP "$(<server1.pid)"
+  dd bs=4M count=1 iflag=direct of=/dev/null <&3 &
+  reader=$!
+  sleep 2
+  kill $reader
+  wait $reader && fail "the read was not interrupted"
+  exec 3<&-
+  kill -CONT "$(<server1.pid)"
+  timeout 60 cmp big mnt/big
+}
