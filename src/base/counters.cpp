@@ -34,6 +34,8 @@ constexpr std::array<CounterInfo, kCounterCount> kCounters{{
     {Counter::refusal_wait_ns, kTotal, "refusal_wait_ns", "Time links waited after a refusal"},
     {Counter::memory_waits, kTotal, "memory_waits",
      "Times that a transfer waited for lockable memory"},
+    {Counter::share_waits, kTotal, "share_waits",
+     "Times that a transfer waited for its peer's share of lockable memory"},
     {Counter::holds, kTotal, "holds", "Times that a peer was told to hold its messages"},
     {Counter::backlog_bytes, kLevel, "backlog_bytes", "Messages that nobody has taken yet"},
     {Counter::registrations, kTotal, "registrations", "Memory registrations"},

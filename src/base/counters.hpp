@@ -29,6 +29,7 @@ enum class Counter : std::uint8_t {
   bulk_wait_ns,
   refusal_wait_ns,
   memory_waits,
+  share_waits,
   holds,
   backlog_bytes,
   registrations,

@@ -53,7 +53,9 @@ void Transfer::conclude(Errc outcome) {
 }
 
 bool Transfer::claim_share(std::size_t steps) {
+  const bool was_waiting = claimant_.hook.is_linked();
   if (!pass_) pass_ = share_.enter(claimant_, steps);
+  if (!pass_ && !was_waiting) ++commons_.basics.counters[Counter::share_waits];
   return pass_ != nullptr;
 }
 

@@ -28,7 +28,7 @@ completes() {
   _sluice
   [[ ${COMPREPLY[*]} == "$1" ]] || fail "'${*:2}' completes to '${COMPREPLY[*]}', not '$1'"
 }
-completes doctor do
+completes doctor doc
 completes --prometheus stat --pro
 completes 'ib rdma' perf --scheme ''
 touch pvfs2tab

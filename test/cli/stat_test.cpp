@@ -83,6 +83,16 @@ TEST(Period, NamesTheBudgetsThatWereWaitedForLongestFirst) {
               ElementsAre(is_budget("backlog")));
 }
 
+TEST(Period, APeersShareIsNamedOnlyIfALowLimitHasShrunkIt) {
+  const auto obstacles_under = [](std::uint64_t limit) {
+    return Period{{},
+                  sample_at(1, total_of("share_waits", 9) + total_of("pinned_limit_bytes", limit))}
+        .obstacles();
+  };
+  EXPECT_THAT(obstacles_under(6 * kMiB), ElementsAre(is_budget("memory_share")));
+  EXPECT_THAT(obstacles_under(kGiB), IsEmpty());
+}
+
 TEST(Formats, APeersTextStaysText) {
   const std::vector periods{Period{{}, sample_at(1, peer_of("a\"} 1\\\033[2J\xff", 7))}};
   EXPECT_THAT(to_page(periods.front(), 5), HasSubstr(R"(a"} 1\?[2J?)"));

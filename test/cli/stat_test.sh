@@ -10,16 +10,17 @@ expect_json ".processes | length == 1 and (.[0] | .pid == $server and .scheme ==
   .counters.pinned_bytes > 0 and .peers == [] and .waits_for == [])" stat --since-start "$server"
 expect_status 0 'No budget holds transfers back' sluice stat --since-start "$server"
 
-# A window of 1 is the one thing in the server's way.
-start_sluice client.txt perf --connect "$address" --case bandwidth --size 1M \
-  --memory bmi --iterations 1000000000
+# The server has a window of 1, and the client little memory.
+SLUICE_OPTIONS=pinned_limit=4M start_sluice client.txt perf --connect "$address" \
+  --case bandwidth --size 1M --memory heap --iterations 1000000000
 client=$started
 names_the_window() {
   sluice stat --json -i 100ms "$server" 2>/dev/null | jq -es '.[0].processes[0] |
-    .waits_for[0].budget == "window" and .per_second.bytes_sent > 0 and
+    any(.waits_for[]; .budget == "window") and .per_second.bytes_sent > 0 and
     (.peers[0] | .window == 1 and .dialect == "native" and .waiting_share > 0)' >/dev/null
 }
 await "the window to be named" names_the_window
+expect_status 0 'memory_share: .* one peer may pin only' sluice stat --since-start "$client"
 expect_status 0 "^  ${address#ib://} +native" sluice stat --since-start "$client"
 
 sluice stat --watch --count 3 -i 10ms --json "$server" "$client" >lines.json

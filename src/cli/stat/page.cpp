@@ -43,9 +43,11 @@ std::string summary_lines(const Period& period) {
          text("  deferred  {} of {} work requests; links waited {}\n",
               format_count(period.growth("deferred_posts")),
               format_count(period.growth("work_requests")), time_text(waited_ns)) +
-         text("  stalls    refusals {}, credit stalls {}, memory waits {}, holds {}\n",
-              with_news("refusals"), with_news("credit_stalls"), with_news("memory_waits"),
-              with_news("holds")) +
+         text(
+             "  stalls    refusals {}, credit stalls {}, memory waits {}, share waits {}, holds "
+             "{}\n",
+             with_news("refusals"), with_news("credit_stalls"), with_news("memory_waits"),
+             with_news("share_waits"), with_news("holds")) +
          text("  memory    {} pinned of {}; {} of messages not yet taken\n",
               format_bytes(now.value("pinned_bytes")),
               format_bytes(now.value("pinned_limit_bytes")),
@@ -62,7 +64,7 @@ std::string verdict_lines(const Period& period) {
     lines += text("  {}: {}\n    {}\n", obstacle.budget, obstacle.evidence, obstacle.advice);
   }
   if (!lines.empty()) return "\nTransfers wait for\n" + lines;
-  return "\nNo budget holds transfers back: the programs at both ends set the pace.\n";
+  return "\nNo budget holds transfers back here. If they are slow, look at the other end.\n";
 }
 
 std::string present_state(const PeerSample& peer) {

@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "memory/pin_budget.hpp"
+
 namespace sluice::cli::stat {
 namespace {
 
@@ -32,13 +34,21 @@ constexpr auto kLinkBudgets = std::to_array<LinkBudget>({
      "the adapter holds fewer requests than it granted; lower send_window"},
 });
 
+constexpr const char* kRaiseLockLimit =
+    "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit";
+
+std::size_t share_under(std::size_t pinned_limit) {
+  const memory::PinBudget budget{std::max(pinned_limit, memory::PinBudget::kLeastLimit)};
+  return budget.step_bytes() * budget.steps_per_peer();
+}
+
 // A peer's totals begin again when it reconnects.
 std::uint64_t gain(std::uint64_t before, std::uint64_t after) {
   return after >= before ? after - before : after;
 }
 
 std::vector<PeerActivity> leaders(std::vector<PeerActivity> all, std::size_t count, auto score) {
-  std::ranges::stable_sort(all, std::greater{}, score);
+  std::ranges::sort(all, {}, [&](const PeerActivity& a) { return std::pair{-score(a), a.peer}; });
   all.resize(std::min(count, all.size()));
   return all;
 }
@@ -102,7 +112,16 @@ std::vector<Obstacle> Period::obstacles() const {
         {"memory",
          text("transfers waited {} times, with {} of {} pinned", waits,
               size_text(last_.value("pinned_bytes")), size_text(last_.value("pinned_limit_bytes"))),
-         "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit"});
+         kRaiseLockLimit});
+  }
+  // A full share keeps any wire busy, so waiting for that one only shows a deep queue.
+  const std::size_t share = share_under(last_.value("pinned_limit_bytes"));
+  if (const std::uint64_t waits = growth("share_waits");
+      waits > 0 && share < share_under(SIZE_MAX)) {
+    found.push_back(
+        {"memory_share",
+         text("transfers waited {} times, as one peer may pin only {}", waits, size_text(share)),
+         kRaiseLockLimit});
   }
   const auto held = std::ranges::count_if(last_.peers, &PeerSample::held_by_us);
   if (const std::uint64_t holds = growth("holds"); holds > 0 || held > 0) {
@@ -118,8 +137,8 @@ std::vector<Obstacle> Period::obstacles() const {
   }
 
   std::array budgets = kLinkBudgets;
-  std::ranges::stable_sort(budgets, std::greater{},
-                           [&](const LinkBudget& budget) { return growth(budget.counter); });
+  std::ranges::sort(budgets, std::greater{},
+                    [&](const LinkBudget& budget) { return growth(budget.counter); });
   for (const LinkBudget& budget : budgets) {
     const double links = rate(budget.counter) / kNanosecondsPerSecond;
     if (links < kNotableShare) break;
