@@ -12,10 +12,10 @@
 export PATH=$prefix/bin:$prefix/sbin:$programs:$PATH LD_LIBRARY_PATH=$libraries:$prefix/lib
 export PVFS2TAB_FILE=$PWD/pvfs2tab
 if [[ $fabric == soft ]]; then
-  host=127.0.0.1
+  host=127.0.0.1 slowness=1
   ip link set lo up
 else
-  host=192.0.2.1
+  host=192.0.2.1 slowness=4 # Time limits are this much longer under emulation.
 fi
 
 mkdir storage && mount -t tmpfs tmpfs storage
@@ -35,9 +35,9 @@ with() {
 
 # eventually SECONDS COMMAND...
 eventually() {
-  local deadline=$((SECONDS + $1))
+  local deadline=$((SECONDS + $1 * slowness))
   until "${@:2}"; do
-    ((SECONDS < deadline)) || fail "still not true after $1 s: ${*:2}"
+    ((SECONDS < deadline)) || fail "never became true: ${*:2}"
     sleep 0.2
   done
 }
@@ -155,7 +155,7 @@ expect_quiet() {
 
 # client METHOD COMMAND...: a client that stalls has failed.
 client() {
-  local client_launcher=(timeout "${patience_s:-60}" "${client_launcher[@]}")
+  local client_launcher=(timeout $((${patience_s:-60} * slowness)) "${client_launcher[@]}")
   with "$@"
 }
 
