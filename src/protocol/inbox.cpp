@@ -60,6 +60,7 @@ Status Inbox::on_eager(const wire::Eager& message) {
 }
 
 Status Inbox::on_unexpected(const wire::Unexpected& message) {
+  if (peer_.unwanted) return {};  // It crossed with the dropping of its address.
   return keep(wire::Backlog::unexpected, message.tag, message.payload).map([&](Arrival* arrival) {
     commons_.mailroom.queue_unexpected(*arrival);
   });
