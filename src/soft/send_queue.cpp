@@ -228,7 +228,11 @@ void SendQueue::react(const Reply& reply, std::uint64_t bytes) {
       if (sent_bytes_ == request(sent_).message.length) end_transmission(IBV_WC_SUCCESS);
       break;
     case Reply::Kind::silence:
-      on_silence();
+      if (completed_ == sent_) {
+        on_silence();
+      } else {
+        transmit_after_ = completion_due();  // Acknowledgements on their way are not held up.
+      }
       break;
     case Reply::Kind::busy:
       transmit_after_ = qp_.host().fabric().now() + kBusyPause;
