@@ -179,9 +179,15 @@ void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalid
     deaf_ = true;
     on_error(error);
   };
-  if (owner_ == nullptr || message.size() < sizeof(wire::Header)) [[unlikely]] {
-    refuse({Errc::protocol, owner_ == nullptr ? "the peer sent before both sides were ready"
-                                              : "the peer sent less than a message header"});
+  if (message.size() < sizeof(wire::Header)) [[unlikely]] {
+    refuse({Errc::protocol, "the peer sent less than a message header"});
+    return;
+  }
+  if (owner_ == nullptr) [[unlikely]] {
+    // An acceptor's goodbye can overtake the last word of its handshake.
+    refuse(wire::type_of(message) == wire::Type::goodbye
+               ? Error{Errc::reset, "the peer said goodbye"}
+               : Error{Errc::protocol, "the peer sent before both sides were ready"});
     return;
   }
   trace_.note("received a message of type {}, {} bytes",
