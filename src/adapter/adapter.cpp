@@ -113,6 +113,7 @@ void Adapter::flush() {
 }
 
 void Adapter::trim() {
+  fail_if_leaking();
   if (failed()) return;
   if (shared_ && shared_->has_grown() && queue_pairs_.empty()) {
     poll_all();
@@ -142,6 +143,10 @@ void Adapter::fail(const Error& error) {
   std::vector<std::pair<std::uint32_t, QueuePair*>> all{queue_pairs_.begin(), queue_pairs_.end()};
   std::ranges::sort(all);
   for (const auto& [number, queue_pair] : all) queue_pair->user().on_error(*failure_);
+}
+
+void Adapter::fail_if_leaking() {
+  if (device().leaks()) fail({Errc::io, "it would not release an object"});
 }
 
 void Adapter::abandon() {

@@ -46,6 +46,8 @@ class Adapter : Immovable {
 
   // A failed adapter is not polled again. Its links fail, and a fresh one takes its place.
   [[gnu::noinline]] void fail(const Error& error);
+  // What could not be destroyed stays pinned, and perhaps writable, until the device is closed.
+  void fail_if_leaking();
   [[nodiscard]] bool failed() const { return failure_.has_value(); }
   void abandon();
 

@@ -72,6 +72,8 @@ void Inbound::work() noexcept {
 }
 
 void Inbound::finish() {
+  // If a key could not be revoked, the queue pairs that could use it stop before the report.
+  if (released_ && peer_.link() != nullptr) peer_.link()->queue_pair().adapter().fail_if_leaking();
   auto exposed = std::exchange(exposed_, std::nullopt);
   if (released_ || (exposed && *exposed)) commons_.chores.on_memory_moved();
   if (exposed && *exposed) {

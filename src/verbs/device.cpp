@@ -92,6 +92,7 @@ void Device::abandon() {
 }
 
 void Device::report_failed_destroy(int code) const noexcept {
+  leaks_ = true;
   log_.write(LogLevel::warning, "{} could not release an object (error {}); was it removed?", name_,
              code);
 }

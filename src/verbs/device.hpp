@@ -3,6 +3,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -62,6 +63,8 @@ class Device : Immovable {
     return AnyHandle{object, {this}};
   }
   void report_failed_destroy(int code) const noexcept;
+  // Some object could not be destroyed, and lives on until the device is closed.
+  [[nodiscard]] bool leaks() const { return leaks_; }
 
  private:
   std::string name_;
@@ -69,6 +72,7 @@ class Device : Immovable {
   ibv_device_attr limits_{};
   bool iwarp_;
   bool abandoned_ = false;
+  mutable std::atomic<bool> leaks_ = false;
   Handle<ibv_context, ibv_close_device> context_;
   Handle<ibv_pd, ibv_dealloc_pd> pd_;
 };
