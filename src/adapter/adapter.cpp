@@ -94,18 +94,18 @@ void Adapter::remove(QueuePair& queue_pair) {
 }
 
 MessageBuffer* Adapter::take_send_buffer(QueueUser& user) {
-  if (!send_bank_.has_free() && send_bank_may_grow_) {
+  if (!has_send_buffer() && send_bank_may_grow_) {
     send_bank_may_grow_ =
         send_bank_.bytes() + BufferBank::kChunkBytes <= heap_.budget().limit() / 4 &&
         send_bank_.grow().has_value();
   }
-  if (send_bank_.has_free() && send_buffer_turns_.may_take(user)) return &send_bank_.take();
+  if (has_send_buffer() && send_buffer_turns_.may_take(user)) return &send_bank_.take();
   send_buffer_turns_.wait(user);
   return nullptr;
 }
 
 void Adapter::flush() {
-  send_buffer_turns_.serve([&] { return send_bank_.has_free(); });
+  send_buffer_turns_.serve([&] { return has_send_buffer(); });
   for (const auto& queue : completion_queues_) {
     queue->turns().serve([&] { return queue->spare() > 0; });
   }

@@ -53,6 +53,11 @@ class Adapter : Immovable {
 
   // Null if the user must wait; it is flushed when its turn comes.
   [[gnu::noinline]] MessageBuffer* take_send_buffer(QueueUser& user);
+  // The last one is kept for a request that turns out to need a buffer while those staged behind it
+  // hold all the others. Null if even that is taken.
+  MessageBuffer* take_reserve_buffer() {
+    return send_bank_.has_free() ? &send_bank_.take() : nullptr;
+  }
   void give_send_buffer(MessageBuffer& buffer) { send_bank_.give(buffer); }
 
   // The most requests that any send queue here was seen to hold. Granted depths may be untrue.
@@ -62,6 +67,7 @@ class Adapter : Immovable {
   friend class QueuePair;
 
   [[nodiscard]] ibv_srq* shared_receives() const { return shared_ ? shared_->handle() : nullptr; }
+  [[nodiscard]] bool has_send_buffer() const { return send_bank_.free_count() > 1; }
   BufferBank& receive_bank() { return receive_bank_; }
   Result<CompletionQueue*> find_seat(std::uint32_t size);
   std::uint32_t add(QueuePair& queue_pair);

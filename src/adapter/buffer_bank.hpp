@@ -40,6 +40,7 @@ class BufferBank : Immovable {
   void trim(std::size_t kept_chunks);
 
   [[nodiscard]] bool has_free() const { return free_count_ > 0; }
+  [[nodiscard]] std::size_t free_count() const { return free_count_; }
   [[nodiscard]] std::size_t bytes() const { return chunk_count_ * kChunkBytes; }
 
   // There must be a free one.

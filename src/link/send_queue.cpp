@@ -147,7 +147,7 @@ bool SendQueue::simplify() {
 }
 
 bool SendQueue::move_out_of_line(WorkRequest& send) {
-  send.buffer = queue_pair_.adapter().take_send_buffer(queue_pair_.user());
+  send.buffer = queue_pair_.adapter().take_reserve_buffer();
   if (send.buffer == nullptr) return false;
   ibv_sge& piece = send.pieces[0];
   std::memcpy(send.buffer->data, send.inline_bytes.data(), piece.length);
