@@ -45,6 +45,7 @@ if BUILD_TESTS
 include test/engine.mk
 include test/fuzz/local.mk
 include test/soft/local.mk
+include test/simulation/local.mk
 include test/bmi/local.mk
 include test/method/local.mk
 include test/cli/local.mk

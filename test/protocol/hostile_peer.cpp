@@ -1,0 +1,116 @@
+#include "test/protocol/hostile_peer.hpp"
+
+#include <algorithm>
+
+#include "connect/terms.hpp"
+#include "test/simulation/violation.hpp"
+
+namespace sluice::simulation {
+namespace {
+
+void insist(const Status& status) {
+  if (!status) violate("start", "{}", status.error().message);
+}
+
+}  // namespace
+
+HostilePeer::HostilePeer(Cluster& cluster, const std::string& adapter, Node& victim)
+    : cluster_{cluster},
+      log_{cluster.world(), LogLevel::off, {}},
+      memory_(kOutgoingBytes + (kReceives * wire::kMessageBytes)) {
+  const Options& options = victim.options();
+  cluster.fabric().add_host(adapter);
+  auto [device, port] = verbs::choose_port(options, log_).value();
+  device_ = std::move(device);
+  region_ = device_->own<verbs::MrHandle>(ibv_reg_mr(device_->protection_domain(), memory_.data(),
+                                                     memory_.size(), IBV_ACCESS_LOCAL_WRITE));
+  completions_ =
+      device_->own<verbs::CqHandle>(ibv_create_cq(device_->context(), 128, nullptr, nullptr, 0));
+  queue_pair_ = std::move(
+      verbs::create_queue_pair(*device_, {completions_.get(), nullptr, kReceives, {4, 1, 0}})
+          .value()
+          .handle);
+  insist(
+      verbs::apply(*queue_pair_, verbs::with_policy(verbs::to_init(1, 0), options.peer_timeout)));
+  post_receives();
+
+  // The stock path serves both dialects.
+  const adapter::AdapterPort where = victim.open_port().value();
+  auto link = std::move(connect::prepare_link(victim.engine(), where).value());
+  const auto connect_to = [&](ibv_qp& from, const verbs::Port& near, const wire::Hello& far) {
+    insist(connect::connect_queue_pair(from, connect::stock_path(near, options, far).value(),
+                                       options.peer_timeout));
+  };
+  connect_to(*queue_pair_, port, connect::make_hello(*link, where.port, options));
+  connect_to(link->queue_pair().handle(), where.port,
+             {port.lid, port.gid_at(0).value().gid, queue_pair_->qp_num});
+  wire::Offer offer;
+  offer.features = wire::kReadsPacks | wire::kInvalidates;
+  if (!options.stock_dialect) dialect_ = wire::agree(connect::make_offer(*link), offer);
+
+  protocol::PeerTable& peers = victim.engine().peers();
+  peers.on_accepted({std::move(link), dialect_, port.largest_message_bytes, {}}).value();
+  peer_ = &*std::prev(peers.end());
+  peer_->retain();  // So that a test can still ask after it.
+  victim.may_meet_unready_receiver = true;
+}
+
+void HostilePeer::post_receives() {
+  for (std::size_t place = 0; place < kReceives; ++place) {
+    const std::size_t offset = kOutgoingBytes + (place * wire::kMessageBytes);
+    ibv_sge piece{reinterpret_cast<std::uintptr_t>(&memory_[offset]), wire::kMessageBytes,
+                  region_->lkey};
+    ibv_recv_wr request{offset, nullptr, &piece, 1};
+    ibv_recv_wr* refused = nullptr;
+    if (ibv_post_recv(queue_pair_.get(), &request, &refused) != 0) violate("start", "no receive");
+  }
+}
+
+std::optional<ibv_wc_status> HostilePeer::send(const Message& message) {
+  std::ranges::copy(message, memory_.begin());
+  ibv_send_wr request{};
+  request.opcode = IBV_WR_SEND;
+  return run(request, message.size());
+}
+
+std::optional<ibv_wc_status> HostilePeer::access(ibv_wr_opcode opcode,
+                                                 const wire::RemoteRange& range) {
+  std::fill_n(memory_.begin(), kOutgoingBytes, kFilling);
+  ibv_send_wr request{};
+  request.opcode = opcode;
+  request.wr.rdma = {range.address, range.key};
+  return run(request, range.bytes);
+}
+
+std::optional<ibv_wc_status> HostilePeer::run(ibv_send_wr request, std::size_t bytes) {
+  ibv_sge piece{reinterpret_cast<std::uintptr_t>(memory_.data()), static_cast<std::uint32_t>(bytes),
+                region_->lkey};
+  request.sg_list = &piece;
+  request.num_sge = bytes == 0 ? 0 : 1;
+  request.send_flags = IBV_SEND_SIGNALED;
+  ibv_send_wr* refused = nullptr;
+  if (ibv_post_send(queue_pair_.get(), &request, &refused) != 0) return std::nullopt;
+  cluster_.settle();
+
+  std::optional<ibv_wc_status> status;
+  for (ibv_wc completion{}; ibv_poll_cq(completions_.get(), 1, &completion) == 1;) {
+    if (completion.wr_id == 0) {
+      status = completion.status;
+    } else if (completion.status == IBV_WC_SUCCESS) {
+      const auto message = std::span{memory_}.subspan(completion.wr_id, completion.byte_len);
+      heard_.emplace_back(message.begin(), message.end());
+    }
+  }
+  return status;
+}
+
+Message HostilePeer::take(wire::Type type) {
+  access(IBV_WR_RDMA_WRITE, {});
+  const auto found = std::ranges::find(heard_, type, wire::type_of);
+  if (found == heard_.end()) violate("no progress", "no message of that type has come");
+  Message message = std::move(*found);
+  heard_.erase(found);
+  return message;
+}
+
+}  // namespace sluice::simulation

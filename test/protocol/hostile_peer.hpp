@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "test/simulation/cluster.hpp"
+
+namespace sluice::simulation {
+
+using Message = std::vector<std::byte>;
+
+// A peer on plain verbs, on a host of its own, that says and does whatever a test tells it to.
+class HostilePeer : Immovable {
+ public:
+  // Connects to `victim`, whose program is told of it at once.
+  HostilePeer(Cluster& cluster, const std::string& adapter, Node& victim);
+
+  [[nodiscard]] const wire::Dialect& dialect() const { return dialect_; }
+  // The victim's side.
+  [[nodiscard]] protocol::Peer& peer() const { return *peer_; }
+  [[nodiscard]] bool was_cut_off() const { return !peer_->has_session(); }
+
+  // Each lets the cluster come to rest, and returns the status of the completion, if one came.
+  std::optional<ibv_wc_status> send(const Message& message);
+  std::optional<ibv_wc_status> access(ibv_wr_opcode opcode, const wire::RemoteRange& range);
+  // The oldest message of that type that it has not taken yet. Throws if there is none.
+  Message take(wire::Type type);
+
+  static constexpr std::byte kFilling{0xee};
+
+ private:
+  static constexpr std::size_t kReceives = 32;
+  static constexpr std::size_t kOutgoingBytes = 128 * kKiB;
+
+  void post_receives();
+  std::optional<ibv_wc_status> run(ibv_send_wr request, std::size_t bytes);
+
+  Cluster& cluster_;
+  Log log_;
+  std::vector<std::byte> memory_;
+  std::shared_ptr<verbs::Device> device_;
+  verbs::MrHandle region_;
+  verbs::CqHandle completions_;
+  verbs::QpHandle queue_pair_;
+  wire::Dialect dialect_;
+  protocol::Peer* peer_ = nullptr;
+  std::deque<Message> heard_;
+};
+
+}  // namespace sluice::simulation

@@ -1,0 +1,143 @@
+#include "test/simulation/faults.hpp"
+
+#include <algorithm>
+
+namespace sluice::simulation {
+namespace {
+
+// A call that begins just after a fault may meet an adapter whose event has not been taken yet.
+constexpr Duration kTimeToNotice = std::chrono::milliseconds{20};
+
+}  // namespace
+
+void Faults::begin(Coverage::Mark fault, const Node& node, Duration time) {
+  world_.coverage.mark(fault);
+  world_.trace("{} at {}, for {} us", kMarks.at(fault.index), node.name(),
+               std::chrono::duration_cast<std::chrono::microseconds>(time).count());
+}
+
+void Faults::trouble(Node& node, Duration time) {
+  node.troubled_until = std::max(node.troubled_until, world_.now() + time + kTimeToNotice);
+}
+
+void Faults::restart_after(Node& node, Duration time) {
+  cluster_.after(time, [this, &node] {
+    if (node.alive()) return restart_after(node, std::chrono::milliseconds{50});  // Finalizing.
+    world_.coverage.mark("fault: restart");
+    node.restart();
+  });
+}
+
+void Faults::kill(Node& node, Duration time) {
+  begin("fault: process killed", node, time);
+  node.kill();
+  restart_after(node, time);
+}
+
+void Faults::silence(Node& node, Duration time) {
+  begin("fault: host silent", node, time);
+  node.kill(true);
+  restart_after(node, time);
+}
+
+void Faults::finalize(Node& node, Duration time) {
+  begin("fault: finalize", node, time);
+  node.finalize();
+  restart_after(node, time);
+}
+
+void Faults::stop(Node& node, Duration time) {
+  begin("fault: process stopped", node, time);
+  node.stop();
+  cluster_.after(time, [&node] { node.resume(); });
+}
+
+void Faults::ignore_unexpected(Node& node, Duration time) {
+  begin("fault: unexpected not taken", node, time);
+  node.takes_unexpected = false;
+  cluster_.after(time, [&node] { node.takes_unexpected = true; });
+}
+
+// An outage of less than half the timeout must be invisible, unless it adds to another.
+void Faults::cut_cable(Node& node, Duration time) {
+  const Duration timeout = node.options().peer_timeout;
+  if (time < timeout / 2 && world_.now() > cables_settled_) {
+    begin("fault: short cable cut", node, time);
+    node.slowed_until = std::max(node.slowed_until, world_.now() + time + timeout);
+  } else {
+    begin("fault: long cable cut", node, time);
+    trouble(node, time);
+  }
+  cables_settled_ = std::max(cables_settled_, world_.now() + time + timeout);
+  node.cable_cut = true;
+  world_.fabric.cut(node.host());
+  cluster_.after(time, [this, &node] {
+    node.cable_cut = false;
+    world_.fabric.mend(node.host());
+  });
+}
+
+void Faults::lose_packets(Node& node, Duration time) {
+  begin("fault: packet loss", node, time);
+  for (Node& each : cluster_.nodes()) trouble(each, time);
+  world_.fabric.set_loss(0.01);
+  cluster_.after(time, [this] { world_.fabric.set_loss(0); });
+}
+
+void Faults::take_port_down(Node& node, Duration time) {
+  begin("fault: port down", node, time);
+  trouble(node, time);
+  world_.fabric.set_port(node.host(), false);
+  cluster_.after(time, [this, &node] { world_.fabric.set_port(node.host(), true); });
+}
+
+void Faults::move_gid(Node& node, Duration /*time*/) {
+  begin("fault: GID moved", node, {});
+  trouble(node, {});
+  world_.fabric.move_gid(node.host());
+}
+
+void Faults::fail_queue_pair(Node& node, Duration /*time*/) {
+  const std::vector<std::uint32_t> numbers = world_.fabric.connected_qps(node.host());
+  if (numbers.empty()) return;
+  begin("fault: queue pair fatal", node, {});
+  trouble(node, {});
+  world_.fabric.fail_qp(node.host(), world_.random.among(numbers));
+}
+
+void Faults::fail_completion_queues(Node& node, Duration /*time*/) {
+  begin("fault: completion queue error", node, {});
+  trouble(node, {});
+  world_.fabric.fail_cqs(node.host());
+}
+
+void Faults::fail_device(Node& node, Duration /*time*/) {
+  begin("fault: device fatal", node, {});
+  trouble(node, {});
+  world_.fabric.fail_device(node.host());
+}
+
+void Faults::remove_device(Node& node, Duration time) {
+  begin("fault: device removed", node, time);
+  trouble(node, time);
+  world_.fabric.set_device_present(node.host(), false);
+  cluster_.after(time, [this, &node] { world_.fabric.set_device_present(node.host(), true); });
+}
+
+void Faults::fail_destroys(Node& node, Duration time) {
+  begin("fault: destroys fail", node, time);
+  trouble(node, time);
+  node.destroys_have_failed = true;
+  world_.fabric.fail_destroys(node.host(), true);
+  cluster_.after(time, [this, &node] { world_.fabric.fail_destroys(node.host(), false); });
+  cluster_.after(time + std::chrono::seconds{3}, [] {});  // The engine looks every two seconds.
+}
+
+void Faults::fail_binds(Node& node, Duration time) {
+  begin("fault: binds fail", node, time);
+  trouble(node, time);
+  world_.fabric.fail_binds(node.host(), true);
+  cluster_.after(time, [this, &node] { world_.fabric.fail_binds(node.host(), false); });
+}
+
+}  // namespace sluice::simulation

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "test/simulation/cluster.hpp"
+
+namespace sluice::simulation {
+
+// Faults that mend by themselves after a while. Each tells the model what it excuses.
+class Faults : Immovable {
+ public:
+  explicit Faults(Cluster& cluster) : cluster_{cluster}, world_{cluster.world()} {}
+
+  void kill(Node& node, Duration time);
+  void silence(Node& node, Duration time);
+  void finalize(Node& node, Duration time);
+  void stop(Node& node, Duration time);
+  void ignore_unexpected(Node& node, Duration time);
+  void cut_cable(Node& node, Duration time);
+  void lose_packets(Node& node, Duration time);
+  void take_port_down(Node& node, Duration time);
+  void move_gid(Node& node, Duration time = {});
+  void fail_queue_pair(Node& node, Duration time = {});
+  void fail_completion_queues(Node& node, Duration time = {});
+  void fail_device(Node& node, Duration time = {});
+  void remove_device(Node& node, Duration time);
+  void fail_destroys(Node& node, Duration time);
+  void fail_binds(Node& node, Duration time);
+
+ private:
+  void begin(Coverage::Mark fault, const Node& node, Duration time);
+  void trouble(Node& node, Duration time);
+  void restart_after(Node& node, Duration time);
+
+  Cluster& cluster_;
+  World& world_;
+  Instant cables_settled_;
+};
+
+}  // namespace sluice::simulation

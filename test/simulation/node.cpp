@@ -1,0 +1,253 @@
+// A node's life and threads. What its program does is in node_program.cpp.
+#include "test/simulation/node.hpp"
+
+#include <utility>
+
+#include "test/simulation/cluster.hpp"
+#include "test/simulation/violation.hpp"
+#include "test/simulation/wire_tap.hpp"
+
+namespace sluice::simulation {
+namespace {
+
+using namespace std::chrono_literals;
+
+Options parse(const std::string& written) {
+  auto parsed = parse_options("", written);
+  if (!parsed) throw std::invalid_argument{parsed.error().message};
+  return std::move(parsed->options);
+}
+
+bool injects_refusals(std::string_view settings) {
+  return settings.find("true_") != settings.npos || settings.find("refuse_") != settings.npos;
+}
+
+}  // namespace
+
+Node::Node(Cluster& cluster, std::size_t number, Settings settings)
+    : cluster_{cluster},
+      world_{cluster.world()},
+      name_{text("node{}", number)},
+      options_{parse((world_.tracing ? "log=debug," : "log=off,") + settings.options)},
+      host_{world_.fabric.add_host(settings.adapter)},
+      refuses_posts_{injects_refusals(settings.adapter)} {
+  world_.trace("{}: {} {}", name_, settings.adapter, settings.options);
+  start();
+}
+
+Node::~Node() {
+  if (alive()) end_life();
+}
+
+void Node::start() {
+  engine_.emplace(world_, options_, [this](LogLevel, std::string_view line) {
+    world_.trace("{} logs: {}", name_, line);
+  });
+  engine_->peers().set_connector(this);
+  phase_ = Phase::serving;
+  stopped_ = silent_ = forceful_ = destroys_have_failed = false;
+  running_since_ = world_.now();
+  const auto opened = engine_->adapters().open_descriptors().and_then([&] { return open_port(); });
+  if (!opened) violate("start", "{}: {}", name_, opened.error().message);
+  first_pinned_bytes_ = adapter_counts().pinned_bytes;
+}
+
+Result<adapter::AdapterPort> Node::open_port() {
+  world_.fabric.select(host_);
+  auto where = engine_->adapters().preferred();
+  if (where) tap_wire(*where->adapter->device().context(), world_, name_);
+  return where;
+}
+
+void Node::end_life() {
+  if (chore_ != nullptr && !chore_worked_) advance_chore();
+  if (chore_ != nullptr) advance_chore();
+  note_coverage();
+  engine_->peers().set_connector(nullptr);
+  cluster_.on_life_ending(*this);
+  sessions_.clear();
+  for (Address& address : addresses_) address.peer = nullptr;
+  engine_.reset();
+}
+
+void Node::kill(bool silently) {
+  world_.trace("{} is killed{}", name_, silently ? ", with its host" : "");
+  check_budgets();
+  silent_ = silently;
+  world_.fabric.kill(host_);
+  end_life();
+}
+
+void Node::restart() {
+  world_.trace("{} restarts", name_);
+  world_.fabric.restart(host_);
+  troubled_until = std::max(troubled_until, world_.now());
+  start();
+}
+
+void Node::stop() {
+  world_.trace("{} is stopped", name_);
+  stopped_ = true;
+  slowed_until = Instant::max();
+}
+
+void Node::resume() {
+  if (!std::exchange(stopped_, false)) return;
+  world_.trace("{} resumes", name_);
+  running_since_ = world_.now();
+  slowed_until = world_.now() + options_.peer_timeout;
+}
+
+void Node::finalize() {
+  world_.trace("{} finalizes", name_);
+  phase_ = Phase::last_sends;
+  phase_deadline_ = world_.now() + 1s;
+}
+
+bool Node::advance_finalize() {
+  if (phase_ == Phase::serving) return false;
+  const bool overdue = world_.now() >= phase_deadline_;
+  if (phase_ == Phase::last_sends) {
+    if (engine_->has_unsent() && !overdue) return false;
+    phase_ = Phase::saying_goodbye;
+    phase_deadline_ = world_.now() + 700ms;
+    troubled_until = std::max(troubled_until, phase_deadline_);
+    farewell_at = world_.now();
+    engine_->close_links();
+    return true;
+  }
+  if ((engine_->peers().any_session() && !overdue) || in_chore()) return false;
+  check_budgets();
+  world_.fabric.fail_destroys(host_, false);
+  end_life();
+  const soft::Counts left = adapter_counts();
+  if (left.contexts + left.pinned_bytes > 0) {
+    violate("leak", "{} has finalized, and keeps {} devices open and {} bytes pinned", name_,
+            left.contexts, left.pinned_bytes);
+  }
+  world_.trace("{} has finalized", name_);
+  return true;
+}
+
+bool Node::step(Activity activity) {
+  if (!running() || !run(activity)) return false;
+  if (alive()) engine_->settle();
+  return true;
+}
+
+bool Node::run(Activity activity) {
+  switch (activity) {
+    case Activity::poll:
+      return engine_->poll();
+    case Activity::timers:
+      return run_timers();
+    case Activity::chore:
+      return advance_chore();
+    case Activity::report:
+      return report();
+    case Activity::unexpected:
+      return takes_unexpected && phase_ == Phase::serving && take_unexpected();
+    case Activity::finalize:
+      return advance_finalize();
+  }
+  return false;
+}
+
+bool Node::run_timers() {
+  const auto deadline = engine_->basics().timers.next_deadline();
+  if (!deadline || *deadline > world_.now()) return false;
+  engine_->run_timers();
+  cluster_.ledger().follow_redials();
+  return true;
+}
+
+// Three steps, since a chore's work is done without the lock and anything can happen around it.
+bool Node::advance_chore() {
+  if (chore_ == nullptr) {
+    if (!engine_->chores().ready()) return false;
+    chore_ = engine_->chores().begin();
+    chore_worked_ = false;
+  } else if (!std::exchange(chore_worked_, true)) {
+    chore_->work();
+  } else {
+    chore_ = nullptr;
+    engine_->chores().end();
+  }
+  return true;
+}
+
+void Node::take_device_events() {
+  if (!running()) return;
+  engine_->take_device_events();
+  engine_->settle();
+}
+
+std::optional<Instant> Node::next_deadline() {
+  if (!running()) return std::nullopt;
+  const Instant timer = engine_->basics().timers.next_deadline().value_or(Instant::max());
+  return phase_ == Phase::serving ? timer : std::min(timer, phase_deadline_);
+}
+
+void Node::dial(protocol::SessionId session, const HostPort& destination) {
+  Address& address = addresses_.at(destination.port);
+  address.end = &cluster_.dial(address, session);
+}
+
+void Node::hang_up(protocol::SessionId session) {
+  if (const auto entry = sessions_.extract(session)) entry.mapped()->hang_up();
+}
+
+void Node::check_budgets() const {
+  const soft::Counts counts = adapter_counts();
+  if (counts.refusals > 0 && !refuses_posts_ && troubled_until == Instant{}) {
+    violate("send queue", "the adapter of {} refused a post", name_);
+  }
+  if (counts.cq_overruns > 0) violate("completion queue", "one of {} has overrun", name_);
+  if (counts.rnr_events > 0 && !may_meet_unready_receiver) {
+    violate("credits", "{} sent a message for which no receive was posted", name_);
+  }
+  if (counts.pinned_bytes > options_.pinned_limit.value_or(SIZE_MAX) && !destroys_have_failed) {
+    violate("pinned limit", "{} has {} bytes pinned", name_, counts.pinned_bytes);
+  }
+}
+
+void Node::check_as_new() {
+  const soft::Counts counts = adapter_counts();
+  const auto none = [&](const char* what, std::uint64_t left) {
+    if (left > 0) violate("leak", "{} has {} {} left", name_, left, what);
+  };
+  none("operations", count(Counter::open_operations));
+  none("bytes of backlog", count(Counter::backlog_bytes));
+  protocol::PeerTable& peers = engine_->peers();
+  none("peers", static_cast<std::uint64_t>(std::distance(peers.begin(), peers.end())));
+  none("queue pairs", counts.qps);
+  none("further devices open", std::max<std::uint64_t>(counts.contexts, 1) - 1);
+  const std::uint64_t pinned = std::max(counts.pinned_bytes, count(Counter::pinned_bytes));
+  // A bank keeps its first chunk, and that of private receives has none until there is a link.
+  const std::uint64_t allowed =
+      first_pinned_bytes_ + (counts.srqs == 0 ? adapter::BufferBank::kChunkBytes : 0);
+  none("more bytes pinned", std::max(pinned, allowed) - allowed);
+}
+
+void Node::note_coverage() {
+  const Counters counters = engine_->counters();
+  const soft::Counts counts = adapter_counts();
+  const auto mark = [&](Coverage::Mark state, Counter counter) {
+    world_.coverage.mark(state, counters[counter] > 0);
+  };
+  mark("wait: send window", Counter::window_wait_ns);
+  mark("wait: credits", Counter::credit_stalls);
+  mark("wait: completion queue", Counter::completion_queue_wait_ns);
+  mark("wait: send buffers", Counter::buffer_wait_ns);
+  mark("wait: bulk limit", Counter::bulk_wait_ns);
+  mark("wait: refused post", Counter::refusals);
+  mark("wait: lockable memory", Counter::memory_waits);
+  mark("state: bounce buffer", Counter::copied_bytes);
+  mark("state: shared receives ran low", Counter::receive_queue_low);
+  mark("state: reconnected", Counter::reconnects);
+  mark("state: adapter replaced", Counter::adapter_failures);
+  world_.coverage.mark("wait: receiver not ready", counts.rnr_events > 0);
+  world_.coverage.mark("state: several completion queues", counts.cqs > counts.contexts);
+}
+
+}  // namespace sluice::simulation

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "protocol/engine.hpp"
+#include "test/simulation/buffer.hpp"
+#include "test/simulation/world.hpp"
+
+namespace sluice::simulation {
+
+class Call;
+class Cluster;
+class Node;
+struct End;
+struct Op;
+
+// What a BMI address is to the method: looked up, or learned from an unexpected message.
+struct Address {
+  Node& node;
+  Node* destination;     // Null if it was learned.
+  protocol::Peer* peer;  // Null once it is dropped, or its node has died.
+  End* end = nullptr;    // Of its latest call.
+  End* linked_end = nullptr;
+};
+
+struct Settings {
+  std::string adapter;  // As SLUICE_SOFT.
+  std::string options;  // As SLUICE_OPTIONS.
+};
+
+// A process on a host of its own: a real engine, and the program and threads that drive it.
+class Node final : Immovable, private protocol::Connector {
+ public:
+  enum class Activity : std::uint8_t { poll, timers, chore, report, unexpected, finalize };
+  static constexpr std::size_t kActivities = 6;
+
+  Node(Cluster& cluster, std::size_t number, Settings settings);
+  ~Node();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] soft::HostId host() const { return host_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] protocol::Engine& engine() { return *engine_; }
+  [[nodiscard]] std::uint64_t count(Counter counter) const { return engine_->counters()[counter]; }
+  [[nodiscard]] soft::Counts adapter_counts() const { return world_.fabric.counts(host_); }
+  [[nodiscard]] bool alive() const { return engine_.has_value(); }
+  [[nodiscard]] bool running() const { return alive() && !stopped_; }
+  [[nodiscard]] bool listening() const { return alive() && phase_ != Phase::saying_goodbye; }
+  // Whether its program can make calls.
+  [[nodiscard]] bool in_service() const { return running() && phase_ == Phase::serving; }
+  [[nodiscard]] bool silent() const { return silent_; }
+  [[nodiscard]] Instant running_since() const { return running_since_; }
+
+  // The program's calls.
+  Address& look_up(Node& destination);
+  void drop(Address& address);
+  Op& post(Address& address, protocol::Kind kind, wire::Tag tag, const Layout& layout);
+  void cancel(Op& op);
+  void cancel_forcefully();
+  // Takes time and steps, as BMI_finalize does.
+  void finalize();
+
+  // With `silently` the whole host goes, so that no socket shows it.
+  void kill(bool silently = false);
+  void restart();
+  void stop();
+  void resume();
+
+  // Does a little of one activity; false if there was none to do.
+  bool step(Activity activity);
+  void take_device_events();
+  [[nodiscard]] std::optional<Instant> next_deadline();
+
+  // No refusal, overrun or missing receive that the setup does not ask for.
+  void check_budgets() const;
+  // For when its peers have left and its timers have run: it holds no more than at its start.
+  void check_as_new();
+
+  // For its calls.
+  Result<adapter::AdapterPort> open_port();
+  void watch(protocol::SessionId session, End& end) { sessions_[session] = &end; }
+  // Before an address gets a new link, or the model could not tell which one a message came by.
+  void take_all_unexpected() {
+    while (take_unexpected()) {
+    }
+  }
+  [[nodiscard]] bool in_chore() const { return chore_ != nullptr; }
+
+  bool takes_unexpected = true;
+  bool cable_cut = false;
+  // What the model may excuse: a call can fail if it began before `troubled_until`, and be late
+  // if it began before `slowed_until`.
+  Instant troubled_until;
+  Instant slowed_until;
+  Instant farewell_at;
+  bool destroys_have_failed = false;
+  bool may_meet_unready_receiver = false;
+
+ private:
+  enum class Phase : std::uint8_t { serving, last_sends, saying_goodbye };
+
+  void dial(protocol::SessionId session, const HostPort& destination) override;
+  void hang_up(protocol::SessionId session) override;
+
+  void start();
+  void end_life();
+  bool run(Activity activity);
+  bool run_timers();
+  bool advance_chore();
+  bool report();
+  bool take_unexpected();
+  bool advance_finalize();
+  Address& add_address(Node* destination);
+  void note_coverage();
+
+  Cluster& cluster_;
+  World& world_;
+  std::string name_;
+  Options options_;
+  soft::HostId host_;
+  bool refuses_posts_;
+  std::optional<protocol::Engine> engine_;
+  std::deque<Address> addresses_;
+  std::map<protocol::SessionId, End*> sessions_;
+  protocol::Chore* chore_ = nullptr;
+  bool chore_worked_ = false;
+  bool stopped_ = false;
+  bool silent_ = false;
+  bool forceful_ = false;
+  Phase phase_ = Phase::serving;
+  Instant phase_deadline_;
+  Instant running_since_;
+  std::uint64_t first_pinned_bytes_ = 0;
+};
+
+}  // namespace sluice::simulation

@@ -1,0 +1,125 @@
+// What a node's program does, by way of the calls that the BMI method makes.
+#include "test/simulation/cluster.hpp"
+#include "test/simulation/node.hpp"
+#include "test/simulation/violation.hpp"
+
+namespace sluice::simulation {
+namespace {
+
+using protocol::Kind;
+
+protocol::HostAddress* carried(Address& address) {
+  return reinterpret_cast<protocol::HostAddress*>(&address);
+}
+
+Address& address_of(const protocol::Peer& peer) {
+  return *reinterpret_cast<Address*>(peer.address());
+}
+
+}  // namespace
+
+Address& Node::add_address(Node* destination) {
+  return addresses_.emplace_back(Address{*this, destination, nullptr});
+}
+
+// The port is the address's place in the list, by which dial() finds it again.
+Address& Node::look_up(Node& destination) {
+  const auto place = static_cast<std::uint16_t>(addresses_.size());
+  Address& address = add_address(&destination);
+  address.peer = &engine_->peers().look_up({destination.name(), place}, carried(address));
+  return address;
+}
+
+void Node::drop(Address& address) {
+  world_.trace("{} drops the address of {}", name_, address.peer->name());
+  if (address.end != nullptr) address.end->call.on_closed();
+  engine_->peers().release(*std::exchange(address.peer, nullptr));
+  engine_->settle();
+}
+
+Op& Node::post(Address& address, Kind kind, wire::Tag tag, const Layout& layout) {
+  Op& op = cluster_.ledger().create(kind, tag, layout.bytes());
+  op.buffer.emplace(layout, engine_->heap());
+  if (kind != Kind::receive) op.buffer->write_message(op.number);
+
+  protocol::Peer& peer = *address.peer;
+  const protocol::Posting posting{op.buffer->list(), &op, tag, kind, 0};
+  op.awaits_next_link = peer.destination() && peer.link() != nullptr && !peer.link()->is_open();
+  op.operation = kind == Kind::receive ? &peer.receive(posting) : peer.send(posting);
+  const bool left_behind = peer.link() == nullptr && op.operation->finished;
+  world_.coverage.mark("state: claimed after the link ended",
+                       left_behind && op.operation->outcome == Errc::none);
+  cluster_.ledger().on_posted(op, left_behind ? *address.linked_end : *address.end);
+  if (op.operation == nullptr) cluster_.ledger().on_reported(op, Errc::none, op.bytes);
+  engine_->settle();
+  return op;
+}
+
+void Node::cancel(Op& op) {
+  world_.trace("{} cancels {}", name_, op.name());
+  protocol::Operation& operation = *op.operation;
+  const bool receiving = op.kind == Kind::receive;
+  const bool in_transfer = operation.transfer != nullptr;
+  Coverage& coverage = world_.coverage;
+  if (operation.finished) {
+    coverage.mark("cancel: too late");
+  } else {
+    coverage.mark("cancel: queued send", !receiving && !in_transfer);
+    coverage.mark("cancel: waiting receive", receiving && !in_transfer);
+    coverage.mark("cancel: sending transfer", !receiving && in_transfer);
+    coverage.mark("cancel: receiving transfer", receiving && in_transfer);
+    coverage.mark("cancel: during a chore", in_transfer && operation.transfer == chore_);
+    if (!op.cancelled_at) op.cancelled_at = world_.now();
+    if (in_transfer) op.end->call.on_transfer_cancelled();
+  }
+  if (forceful_) {
+    coverage.mark("cancel: forceful");
+    op.end->call.on_closed();
+    if (operation.peer->address() != nullptr) address_of(*operation.peer).end->call.on_closed();
+  }
+  engine_->cancel(operation);
+  engine_->settle();
+}
+
+void Node::cancel_forcefully() {
+  forceful_ = true;
+  engine_->cancel_forcefully();
+}
+
+bool Node::report() {
+  if (const protocol::Peer* departed = engine_->peers().next_departed()) {
+    if (protocol::PeerTable::has_departed(*departed)) drop(address_of(*departed));
+    return true;
+  }
+  protocol::Operation* const operation = engine_->operations().next_finished(0);
+  if (operation == nullptr) return false;
+  cluster_.ledger().on_reported(*static_cast<Op*>(operation->posting.user_pointer),
+                                operation->outcome, operation->actual_bytes);
+  engine_->operations().close(*operation);
+  return true;
+}
+
+bool Node::take_unexpected() {
+  protocol::Mailroom& mailroom = engine_->mailroom();
+  protocol::Peer* const peer = mailroom.next_unexpected_sender();
+  if (peer == nullptr) return false;
+  if (peer->address() == nullptr) {
+    if (peer->destination()) violate("leak", "{} hears from an address that it dropped", name_);
+    Address& learned = add_address(nullptr);
+    learned.peer = peer;
+    learned.end = learned.linked_end = &cluster_.call_from(*peer->remote()).acceptor;
+    learned.end->address = &learned;
+    peer->set_address(carried(learned));
+  }
+  const protocol::UnexpectedMessage message = mailroom.take_unexpected();
+  Op& op = cluster_.ledger().create(Kind::receive, message.tag, message.payload.size());
+  op.buffer.emplace(Layout{op.bytes}, engine_->heap());
+  op.buffer->list().scatter(message.payload);
+  cluster_.ledger().on_unexpected(op, *address_of(*peer).linked_end);
+  if (!mailroom.give_back(message.payload.data())) {
+    violate("leak", "{} cannot give an unexpected message back", name_);
+  }
+  return true;
+}
+
+}  // namespace sluice::simulation

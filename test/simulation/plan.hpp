@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "test/simulation/node.hpp"
+
+namespace sluice::simulation {
+
+// What a seed settles before anything runs.
+struct Plan {
+  struct Route {
+    std::size_t client;
+    std::size_t server;
+  };
+
+  static Plan draw(Random& random);
+
+  bool calm = false;  // No faults, so nothing may fail or wait for a timer.
+  Duration peer_timeout{};
+  Duration wire_delay{};
+  std::vector<Route> routes;
+  std::vector<Settings> nodes;
+  std::size_t actions = 0;
+  std::size_t largest_bytes = 0;
+  std::size_t tags = 0;
+};
+
+}  // namespace sluice::simulation

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdio>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+#include "soft/simulation.hpp"
+#include "test/simulation/coverage.hpp"
+#include "test/simulation/random.hpp"
+
+namespace sluice::simulation {
+
+// What all parts of one run share: the network, its clock and the source of every choice.
+struct World final : Clock {
+  explicit World(std::uint64_t seed) : fabric{seed}, random{~seed} {}
+
+  [[nodiscard]] Instant now() const override { return kDawn + fabric.now(); }
+
+  template <typename... Args>
+  void trace(fmt::format_string<Args...> pattern, Args&&... arguments) const {
+    if (!tracing) return;
+    std::printf("%11.6f %s\n", std::chrono::duration<double>{fabric.now()}.count(),
+                text(pattern, std::forward<Args>(arguments)...).c_str());
+  }
+
+  static constexpr Instant kDawn{std::chrono::hours{1}};
+
+  soft::Simulation fabric;
+  Random random;
+  Coverage coverage;
+  bool tracing = false;
+};
+
+}  // namespace sluice::simulation
