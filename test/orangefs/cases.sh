@@ -152,10 +152,10 @@ case_stock_sender_of_too_large_a_message() {
   expect_quiet sender.log
 }
 
+# Asked to stop with a transfer open, a stock ib:// server may spin for ever.
 change_server() {
-  stop TERM "$1"
+  stop KILL "$1"
   start "$subject" "$1"
-  copy_both_ways "$subject" 300000
 }
 
 case_rolling_change() {
@@ -167,6 +167,9 @@ case_rolling_change() {
   stop TERM 1 2 3
   start stock 1 2 3
   copy_during "$subject" "change_server "{1,2,3}
+  # Not before: creating a file has servers call one another, and a stock one that still has a
+  # connection to a restarted peer waits for its job time-out.
+  exercise "$subject"
 }
 
 # Bad days
@@ -216,24 +219,23 @@ case_mount() {
   expect_quiet server1.log
 }
 
-# The server has one request slot, and would wait ten minutes for a client that has gone quiet.
+read_big() { dd if=mnt/big bs=4M iflag=direct status=none; }
+
+# The signal may come between two reads.
+interrupt_a_read() {
+  timeout 3 bash -c "$(declare -f read_big); while :; do read_big; done" >/dev/null || true
+  sleep 1
+  has_logged 1 'handle_io_error: .* cleanup finished'
+}
+
+# The server has one request slot, and would wait an hour for a client that has gone quiet.
 case_mount_interrupted_read() {
-  local reader
-  defaults=$(printf '%s\n' 'UnexpectedRequests 1' 'ServerJob'{BMI,Flow}'TimeoutSecs 600')
+  defaults=$(printf '%s\n' 'UnexpectedRequests 1' 'ServerJob'{BMI,Flow}'TimeoutSecs 3600')
   format 1
   start "$subject" 1
   mount_at_mnt "$subject"
-  random_file big 8M
-  cp big mnt/
-  exec 3<mnt/big
-  head -c 1 <&3 >/dev/null
-  kill -STOP "$(<server1.pid)"
-  dd bs=4M count=1 iflag=direct of=/dev/null <&3 &
-  reader=$!
-  sleep 2
-  kill $reader
-  wait $reader && fail "the read was not interrupted"
-  exec 3<&-
-  kill -CONT "$(<server1.pid)"
-  timeout 60 cmp big mnt/big
+  random_file big 4M
+  dd if=big of=mnt/big bs=4M oflag=direct status=none
+  eventually 60 interrupt_a_read
+  read_big | cmp big -
 }

@@ -201,7 +201,7 @@ feed() {
 # copy_during METHOD EVENT...: one pvfs2-cp is at work while each of these command lines runs.
 copy_during() {
   local copier event=0 command
-  feed $(($# - 1)) | tee stream | patience_s=250 client "$1" pvfs2-cp /dev/stdin /orangefs/stream &
+  feed $(($# - 1)) | tee stream | patience_s=250 client "$1" pvfs2-cp /dev/fd/0 /orangefs/stream &
   copier=$!
   for command in "${@:2}"; do
     eventually 60 test -e flowing$((++event))
