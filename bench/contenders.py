@@ -16,10 +16,10 @@ class Failed(Exception):
     """The program gave no figure."""
 
 
-def output_of(command, environment):
+def output_of(command, environment, limit_s=TIME_LIMIT_S):
     try:
         # timeout(1) ends the command's children too.
-        run = subprocess.run(["timeout", "-k", "2", str(TIME_LIMIT_S), *command], text=True,
+        run = subprocess.run(["timeout", "-k", "2", str(limit_s), *command], text=True,
                              env=os.environ | environment, capture_output=True, check=True)
     except subprocess.CalledProcessError as error:
         last_words = (error.stderr.strip().splitlines() or ["no message"])[-1]
@@ -113,6 +113,20 @@ def bmi_figures(sluice, environment):
     }
 
 
+def file_system_figures(method):
+    """One run of a real OrangeFS gives all three."""
+    figures = []
+
+    def run():
+        figures.clear()
+        script = os.path.join(os.path.dirname(os.path.abspath(__file__)), "orangefs.sh")
+        figures.extend(map(float, output_of([script, method], {}, 3 * TIME_LIMIT_S).split()))
+        return figures[0]
+
+    return {"file write": run, "file read": lambda: figures and figures[1],
+            "small files": lambda: figures and figures[2]}
+
+
 def stock(sluice):
     """The same program, with OrangeFS's BMI_* functions in place of Sluice's."""
     library = os.environ.get("ORANGEFS_PREFIX", "/nonexistent") + "/lib/libpvfs2.so"
@@ -126,5 +140,11 @@ def stock(sluice):
 def all_contenders(sluice, emulated):
     """Each name with its figures by measure, or with None if it is not installed."""
     scale = 1 if emulated else 100
-    return {"perftest": perftest(scale), "Sluice": bmi_figures(sluice, {}), "stock": stock(sluice),
-            "UCX": ucx(scale, emulated), "libfabric": libfabric(scale, emulated)}
+    everyone = {"perftest": perftest(scale), "Sluice": bmi_figures(sluice, {}),
+                "stock": stock(sluice), "UCX": ucx(scale, emulated),
+                "libfabric": libfabric(scale, emulated)}
+    # The file system is set up on the guest's own addresses.
+    if everyone["stock"] and socket.gethostname() == "rxehost":
+        for name in ("Sluice", "stock"):
+            everyone[name] |= file_system_figures(name.lower())
+    return everyone

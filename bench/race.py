@@ -10,7 +10,8 @@ import time
 
 import contenders
 
-MEASURES = ("latency", "rate", "bandwidth", "read", "scatter", "window 4")
+MEASURES = ("latency", "rate", "bandwidth", "read", "scatter", "window 4", "file write",
+            "file read", "small files")
 
 
 def race(entrants, rounds):

@@ -15,9 +15,12 @@ ROWS = {
     "latency": ("Latency, 8 B", "us", 1, ("latency", "perftest")),
     "rate": ("Message rate, 8 B", "k/s", 1e3, ("rate", "perftest")),
     "bandwidth": ("Bandwidth, 256 KiB", "MiB/s", 2**20, ("bandwidth", "perftest")),
-    "read": ("OrangeFS read", "MiB/s", 2**20, ("bandwidth", "perftest")),
+    "read": ("Reads as OrangeFS posts them", "MiB/s", 2**20, ("bandwidth", "perftest")),
     "scatter": ("Into 64 pieces", "MiB/s", 2**20, ("bandwidth", "Sluice")),
     "window 4": ("Window of 4", "MiB/s", 2**20, ("bandwidth", "Sluice")),
+    "file write": ("OrangeFS, large write", "MiB/s", 2**20, ("file write", "stock")),
+    "file read": ("OrangeFS, large read", "MiB/s", 2**20, ("file read", "stock")),
+    "small files": ("OrangeFS, create and remove", "files/s", 1, ("small files", "stock")),
 }
 
 
@@ -56,7 +59,7 @@ def print_table(results):
 def plot(results, path):
     measures = {measure: figures for measure, figures in results["measures"].items() if figures}
     matplotlib.rcParams["svg.fonttype"] = "none"
-    figure, panels = pyplot.subplots(2, 3, figsize=(11, 5), layout="constrained")
+    figure, panels = pyplot.subplots(3, 3, figsize=(11, 7), layout="constrained")
     for panel, (measure, figures) in zip(panels.flat, measures.items()):
         title, unit, _, _ = ROWS[measure]
         rows = figures.values()
@@ -67,6 +70,8 @@ def plot(results, path):
         panel.set_ylim(4.6, -0.6)
         panel.set_title(title)
         panel.set_xlabel(f"{unit} ({'less' if measure == 'latency' else 'more'} is better)")
+    for unused in panels.flat[len(measures):]:
+        unused.remove()
     figure.suptitle(f"Medians and ranges on {results['device']}")
     figure.savefig(path, metadata={"Date": None})
 

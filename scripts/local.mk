@@ -37,4 +37,5 @@ endif
 
 clean-local:
 	rm -rf stage test-logs
-EXTRA_DIST += bench/contenders.py bench/counts.py bench/instructions.py bench/race.py bench/report.py
+EXTRA_DIST += bench/contenders.py bench/counts.py bench/instructions.py bench/orangefs.sh \
+  bench/race.py bench/report.py

@@ -1,0 +1,27 @@
+#!/bin/bash
+# orangefs.sh METHOD: one server and one client of the OrangeFS in ORANGEFS_PREFIX, both on METHOD
+# (sluice or stock), in the Soft-RoCE guest. Prints bytes a second written and read, and files a
+# second made and removed.
+set -euo pipefail
+method=$1 files=300
+# shellcheck disable=SC2034 # cluster.sh reads these.
+prefix=$ORANGEFS_PREFIX libraries=$LD_LIBRARY_PATH programs=/nonexistent fabric=rxe scheme=ib
+cluster=$(dirname "$(realpath "$0")")/../test/orangefs/cluster.sh
+cd "$(mktemp -d)"
+# shellcheck source=test/orangefs/cluster.sh
+. "$cluster"
+
+copy_rate() { client "$method" pvfs2-cp -t "$@" | awk '/seconds/ { print $2 / $5 }'; }
+
+format 1
+start "$method" 1
+trap 'stop KILL 1' EXIT
+head -c 64M /dev/zero >storage/large
+copy_rate storage/large /orangefs/large
+copy_rate /orangefs/large storage/large
+
+mapfile -t names < <(seq -f /orangefs/small%g $files)
+began=$EPOCHREALTIME
+client "$method" pvfs2-touch "${names[@]}"
+client "$method" pvfs2-rm "${names[@]}"
+awk "BEGIN { print $files / ($EPOCHREALTIME - $began) }"
