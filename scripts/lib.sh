@@ -8,6 +8,7 @@ jobs=${JOBS:-$(nproc)}
 library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libfmt-dev libexpected-dev libboost-dev
   libcli11-dev nlohmann-json3-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
 tool_packages=(make autoconf automake libtool pkgconf)
+# shellcheck disable=SC2034 # The test commands use it.
 test_packages=(jq)
 
 say() { echo "dev: $*" >&2; }

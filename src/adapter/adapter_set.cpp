@@ -23,19 +23,20 @@ std::shared_ptr<Adapter> AdapterSet::find(std::string_view device_name) const {
 }
 
 Result<AdapterPort> AdapterSet::preferred() {
-  if (std::shared_ptr<Adapter> adapter = find(preferred_device_)) {
-    auto port = verbs::query_port(adapter->device(), preferred_port_);
-    if (port && port->active()) return AdapterPort{std::move(adapter), std::move(*port)};
+  if (preferred_device_.empty()) {
+    auto choice = verbs::choose_port(basics_.options, basics_.log);
+    if (!choice) return forward_failure(choice);
+    preferred_device_ = choice->device->name();
+    preferred_port_ = choice->port.number;
+    if (const auto opened = open(std::move(choice->device)); !opened)
+      return forward_failure(opened);
   }
-  auto choice = verbs::choose_port(basics_.options, basics_.log);
-  if (!choice) return forward_failure(choice);
-  preferred_device_ = choice->device->name();
-  preferred_port_ = choice->port.number;
-
-  Result<std::shared_ptr<Adapter>> adapter = find(preferred_device_);
-  if (!*adapter) adapter = open(std::move(choice->device));
+  auto adapter = named(preferred_device_);
   if (!adapter) return forward_failure(adapter);
-  return AdapterPort{std::move(*adapter), std::move(choice->port)};
+  auto port = verbs::query_port((*adapter)->device(), preferred_port_);
+  if (!port) return forward_failure(port);
+  if (!port->active()) return failure(Errc::network_down, "the port {} is down", port->name);
+  return AdapterPort{std::move(*adapter), std::move(*port)};
 }
 
 Result<std::shared_ptr<Adapter>> AdapterSet::named(std::string_view device_name) {

@@ -24,10 +24,13 @@ class AdapterSet : Immovable {
   // Before anything else, and again in a forked child.
   Status open_descriptors();
   // Readable when an armed completion queue, or a device, has an event.
-  [[nodiscard]] int completion_descriptor() const { return completions_->descriptor(); }
+  [[nodiscard]] int completion_descriptor() const {
+    return completions_ ? completions_->descriptor() : -1;
+  }
   [[nodiscard]] int event_descriptor() const { return events_->descriptor(); }
 
-  // The port that the options mean, as it is now. It stays the same for as long as it is active.
+  // The port that the options mean, as it is now. It is chosen once: another port may be on
+  // another fabric.
   Result<AdapterPort> preferred();
   Result<std::shared_ptr<Adapter>> named(std::string_view device_name);
 

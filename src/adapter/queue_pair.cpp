@@ -27,9 +27,13 @@ Status QueuePair::create(verbs::SendLimits wanted) {
   if (!seated) return forward_failure(seated);
   completions_ = *seated;
 
-  auto created = verbs::create_queue_pair(
-      adapter_->device(),
-      {completions_->handle(), adapter_->shared_receives(), wire::kStockReceiveDepth, wanted});
+  const verbs::QueuePairRequest request{completions_->handle(), adapter_->shared_receives(),
+                                        wire::kStockReceiveDepth, wanted};
+  auto created = verbs::create_queue_pair(adapter_->device(), request);
+  // On hardware its rings count against the lock limit.
+  if (!created && created.error().code == Errc::no_memory && adapter_->heap_.make_room()) {
+    created = verbs::create_queue_pair(adapter_->device(), request);
+  }
   if (!created) return forward_failure(created);
   handle_ = std::move(created->handle);
   limits_ = created->granted;

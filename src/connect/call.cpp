@@ -55,21 +55,22 @@ void Call::admit() {
   admitted_ = true;
 }
 
+Task<> Call::on_worker(std::function<Status()> work) {
+  const auto result = std::make_shared<Status>(failure(Errc::no_memory, "no memory"));
+  Workers::Run run{switchboard_.path_workers(),
+                   [result, work = std::move(work)] { *result = work(); }};
+  co_await run;
+  must(*result);
+}
+
 Task<std::unique_ptr<link::Link>> Call::off_thread(std::unique_ptr<link::Link> link,
                                                    std::function<Status(ibv_qp&)> connect) {
-  struct Work {
-    std::unique_ptr<link::Link> link;
-    Status result = Failure{Error{Errc::no_memory, "no memory"}};
-  };
-  const auto work = std::make_shared<Work>();
-  work->link = std::move(link);
   set_step("connecting the queue pair");
-  Workers::Run run{switchboard_.path_workers(), [work, connect = std::move(connect)] {
-                     work->result = connect(work->link->queue_pair().handle());
-                   }};
-  co_await run;
-  must(work->result);
-  co_return std::move(work->link);
+  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(std::move(link));
+  Task<> connected = on_worker(
+      [lent, connect = std::move(connect)] { return connect((*lent)->queue_pair().handle()); });
+  co_await connected;
+  co_return std::move(*lent);
 }
 
 void Call::establish(std::unique_ptr<link::Link> link, const wire::Dialect& dialect,

@@ -31,7 +31,9 @@ class Call : Immovable {
 
   // An inbound call's right to pin memory.
   void admit();
-  // Runs `connect` on a worker, which has the link to itself meanwhile.
+  // For what may block. It must own what it uses, since the call may end first.
+  Task<> on_worker(std::function<Status()> work);
+  // The same for a link's queue pair.
   Task<std::unique_ptr<link::Link>> off_thread(std::unique_ptr<link::Link> link,
                                                std::function<Status(ibv_qp&)> connect);
   // Hands the link to the engine.

@@ -140,7 +140,7 @@ class CmSteps {
 
 }  // namespace
 
-Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress remote) {
+Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress remote) {
   CmSteps shake{call, *id};
   if (auto traffic_class = call.options().traffic_class) {
     check(rdma_set_option(id->handle(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1),
@@ -150,7 +150,12 @@ Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress re
   check(rdma_resolve_addr(id->handle(), nullptr, remote.raw(), kResolveTimeoutMs),
         "no RDMA device has a route to that address");
   co_await shake.expect(RDMA_CM_EVENT_ADDR_RESOLVED);
-  check(rdma_resolve_route(id->handle(), kResolveTimeoutMs), "rdma_resolve_route");
+  // On InfiniBand this waits for ibacm, where that runs.
+  Task<> asked = call.on_worker([id]() -> Status {
+    if (rdma_resolve_route(id->handle(), kResolveTimeoutMs) == 0) return {};
+    return system_failure(errno, "rdma_resolve_route");
+  });
+  co_await asked;
   co_await shake.expect(RDMA_CM_EVENT_ROUTE_RESOLVED);
 
   shake.prepare_link();

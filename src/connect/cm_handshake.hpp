@@ -10,7 +10,7 @@
 
 namespace sluice::connect {
 
-Task<> connect_through_cm(Call& call, std::unique_ptr<CmId> id, SocketAddress remote);
+Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress remote);
 Task<> accept_through_cm(Call& call, std::unique_ptr<CmId> id, CmEvent request);
 
 }  // namespace sluice::connect

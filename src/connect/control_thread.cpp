@@ -1,5 +1,7 @@
 #include "connect/control_thread.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -10,6 +12,7 @@ namespace {
 // How long the application may stay away before this thread stands in.
 constexpr Duration kAbsenceWhenBusy = std::chrono::milliseconds{10};
 constexpr Duration kAbsenceWhenIdle = std::chrono::milliseconds{160};
+constexpr Duration kLongestSleep = std::chrono::seconds{10};
 
 }  // namespace
 
@@ -37,12 +40,29 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
 }
 
 Status ControlThread::start() {
-  return start_thread("sluice-control", [this] { run(); }).map([&](std::thread started) {
+  const auto body = [this, phase = phase_] {
+    fcntl(-1, F_GETFD);
+    if (phase->exchange(Phase::running) != Phase::dismissed) run();
+  };
+  return start_thread("sluice-control", body).map([&](std::thread started) {
     thread_ = std::move(started);
   });
 }
 
+bool ControlThread::cover_if_held_up() {
+  if (*phase_ != Phase::held_up) return false;
+  if (!std::exchange(covered_, true)) {
+    take_turn({});
+    covered_ = false;
+  }
+  return true;
+}
+
 void ControlThread::stop() {
+  if (phase_->exchange(Phase::dismissed) == Phase::held_up) {
+    thread_.detach();
+    return;
+  }
   {
     const std::scoped_lock lock{shared_};
     stopping_ = true;
@@ -52,15 +72,20 @@ void ControlThread::stop() {
 }
 
 void ControlThread::run() noexcept {
-  const std::scoped_lock lock{shared_};
-  while (!stopping_) {
-    try {
-      switchboard_.do_business();
-      loop_->run_once();
-    } catch (const std::exception& thrown) {
-      shared_.engine().basics().log.write(LogLevel::error, "the control thread: {}", thrown.what());
-    }
+  std::unique_lock lock{shared_};
+  while (covered_) {
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
   }
+  while (!stopping_) take_turn(kLongestSleep);
+}
+
+void ControlThread::take_turn(Duration longest_sleep) noexcept try {
+  switchboard_.do_business();
+  loop_->run_once(longest_sleep);
+} catch (const std::exception& thrown) {
+  shared_.engine().basics().log.write(LogLevel::error, "the control thread: {}", thrown.what());
 }
 
 // While the application polls, completions must not wake this thread as well.

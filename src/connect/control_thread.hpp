@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <thread>
 
@@ -23,12 +25,19 @@ class ControlThread : Immovable {
   [[nodiscard]] StatusSocket& status_socket() { return status_socket_; }
 
   Status start();
+  // OrangeFS's libofs takes over read, write and fcntl, and holds all other threads in them until
+  // its constructor has talked to the servers. So the thread begins with such a call, without the
+  // lock, and until it is through, callers do its work. Returns whether they still must.
+  bool cover_if_held_up();
   void stop();
   // After this it can only be destroyed.
   void after_fork_in_child();
 
  private:
+  enum class Phase : std::uint8_t { held_up, running, dismissed };
+
   void run() noexcept;
+  void take_turn(Duration longest_sleep) noexcept;
   void check_attendance();
 
   progress::SharedEngine& shared_;
@@ -41,6 +50,8 @@ class ControlThread : Immovable {
   Duration attendance_period_;
   std::uint64_t activity_seen_ = 0;
   bool stopping_ = false;
+  bool covered_ = false;  // A caller is inside the loop.
+  std::shared_ptr<std::atomic<Phase>> phase_ = std::make_shared<std::atomic<Phase>>(Phase::held_up);
   std::thread thread_;
 };
 

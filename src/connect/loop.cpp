@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <system_error>
@@ -9,8 +10,6 @@
 
 namespace sluice::connect {
 namespace {
-
-constexpr Duration kLongestSleep = std::chrono::seconds{10};
 
 Loop& owner_of(struct ev_loop* loop) { return *static_cast<Loop*>(ev_userdata(loop)); }
 
@@ -48,16 +47,17 @@ Loop::Loop(struct ev_loop* loop, Bell bell, progress::SharedEngine& shared)
 
 Loop::~Loop() { shared_.engine().basics().timers.on_earlier_deadline(nullptr); }
 
-void Loop::run_once() {
+void Loop::run_once(Duration longest_sleep) {
   const Timers& timers = shared_.engine().basics().timers;
   const Instant now = timers.now();
-  const Instant until = timers.next_deadline().value_or(now + kLongestSleep);
+  const Instant until =
+      std::min(timers.next_deadline().value_or(Instant::max()), now + longest_sleep);
   asleep_until_ = until;
   ev_now_update(handle());
   ev_timer_stop(handle(), &alarm_);
   ev_timer_set(&alarm_, std::chrono::duration<double>{until - now}.count(), 0);
   ev_timer_start(handle(), &alarm_);
-  ev_run(handle(), EVRUN_ONCE);
+  ev_run(handle(), until > now ? EVRUN_ONCE : EVRUN_NOWAIT);
   shared_.engine().run_timers();
 }
 

@@ -56,9 +56,10 @@ class Switchboard final : Immovable, private protocol::Connector {
 
   Loop& loop_;
   protocol::Engine& engine_;
+  std::unique_ptr<Transport> transport_;  // Outlives the workers, whose jobs may be using it.
   Workers path_workers_;
   Workers name_workers_;  // Apart, since a name server can keep them for half a minute.
-  std::unique_ptr<Transport> transport_;
+
   List<Call, &Call::owner_hook_> calls_;  // Owned.
   List<Call, &Call::state_hook_> inbound_handshakes_;
   List<Call, &Call::state_hook_> over_;

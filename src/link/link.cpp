@@ -141,7 +141,7 @@ WorkRequest* Link::stage_closing(const BulkWrite& bulk) {
 
   WorkRequest* request = send(wire::kDoneBytes, Priority::control,
                               [&](wire::Space space) { encode(space, wire::Done{closing->id}); });
-  if (request != nullptr && closing->key_to_invalidate) {
+  if (request != nullptr && closing->key_to_invalidate && sends_->invalidates()) {
     request->verbs.opcode = IBV_WR_SEND_WITH_INV;
     request->verbs.invalidate_rkey = *closing->key_to_invalidate;
   }
@@ -170,6 +170,7 @@ void Link::on_sent(std::uint32_t sequence) {
   burst_ = 0;
   trace_.note("requests up to {} of {} completed", sequence, window().sequence(0));
   sends_->on_completed(sequence);
+  if (sends_->idle()) message_unconfirmed_ = false;
   flush_soon();
 }
 

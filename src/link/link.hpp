@@ -115,6 +115,7 @@ class Link final : private adapter::QueueUser {
     const wire::Space space{request->message_data(), bytes};
     encode(space);
     wire::stamp(space, credits_.spend());
+    message_unconfirmed_ = true;
     trace_.note("staged a message of type {}, {} bytes",
                 static_cast<std::size_t>(wire::type_of(space)), bytes);
     return request;
@@ -157,6 +158,7 @@ class Link final : private adapter::QueueUser {
   bool greeting_due_ = false;
   bool probe_due_ = false;
   bool heard_ = false;
+  bool message_unconfirmed_ = false;
   unsigned silent_beats_ = 0;
   bool farewell_staged_ = false;
   bool heard_goodbye_ = false;

@@ -60,13 +60,13 @@ Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, Role role,
 
 // A silent peer is probed after half of the timeout, and the adapter's retries decide. Hardware
 // may take far longer over those than it should, so there is a deadline as well, unless the probe
-// could be waiting behind a message for which a living peer has no buffer. An iWARP acceptor may not
-// probe before it is spoken to, so it has only the deadline.
+// could be waiting behind a message for which a living peer has no buffer. An iWARP acceptor may
+// not probe before it is spoken to, so it has only the deadline.
 void Link::on_beat() {
   const bool heard = std::exchange(heard_, false);
   silent_beats_ = heard ? 0 : silent_beats_ + 1;
-  const bool answer_due =
-      awaiting_first_word_ || (window().completion_due() && !dialect_.peer_oversubscribes);
+  const bool may_await_buffer = dialect_.peer_oversubscribes && message_unconfirmed_;
+  const bool answer_due = awaiting_first_word_ || (window().completion_due() && !may_await_buffer);
   if (silent_beats_ >= kFatalSilentBeats && answer_due) {
     on_error({Errc::timed_out, text("the peer's adapter has not answered for {} ms",
                                     in_ms(basics_.options.peer_timeout * 3 / 2))});
@@ -80,7 +80,7 @@ void Link::on_beat() {
 }
 
 bool Link::confirm() {
-  if (!is_open() || (sends_->settled() && window().outstanding() == 0)) return true;
+  if (!is_open() || sends_->idle()) return true;
   probe_due_ = true;
   flush_soon();
   return false;

@@ -136,6 +136,12 @@ Status SendQueue::on_refused(int code) {
 // Returns whether the refused request is smaller now.
 bool SendQueue::simplify() {
   WorkRequest& request = staged_.front();
+  if (request.verbs.opcode == IBV_WR_SEND_WITH_INV) {
+    // Some providers lack what their devices claim. The peer can revoke its window itself.
+    request.verbs.opcode = IBV_WR_SEND;
+    invalidates_ = false;
+    return true;
+  }
   if (request.is_inline()) {
     shape_.inline_bytes = 0;
     return move_out_of_line(request);

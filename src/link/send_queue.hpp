@@ -18,9 +18,12 @@ class SendQueue : Immovable {
 
   [[nodiscard]] const SendWindow& window() const { return window_; }
   [[nodiscard]] std::uint32_t most_pieces() const { return shape_.pieces; }
+  [[nodiscard]] bool invalidates() const { return invalidates_; }
   [[nodiscard]] std::size_t bulk_bytes() const { return bulk_bytes_; }
   // Nothing is staged, and no completion is to come.
   [[nodiscard]] bool settled() const { return staged_count_ == 0 && !window_.completion_due(); }
+
+  [[nodiscard]] bool idle() const { return staged_count_ == 0 && window_.outstanding() == 0; }
 
   // Why no more can be staged now. If it is a shared budget, this joins the queue for it.
   [[nodiscard]] Stall obstacle() {
@@ -44,7 +47,10 @@ class SendQueue : Immovable {
   void on_completed(std::uint32_t sequence);
 
   // Tries full-sized requests again, after refusals made them smaller.
-  void restore_shape() { shape_ = queue_pair_.limits(); }
+  void restore_shape() {
+    shape_ = queue_pair_.limits();
+    invalidates_ = true;
+  }
   void stop() { retry_timer_.stop(); }
 
  private:
@@ -71,6 +77,7 @@ class SendQueue : Immovable {
   Basics& basics_;
   SendWindow window_;
   verbs::SendLimits shape_;
+  bool invalidates_ = true;
   Requests staged_;
   std::uint32_t staged_count_ = 0;
   Requests awaited_;

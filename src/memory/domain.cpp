@@ -1,5 +1,6 @@
 #include "memory/domain.hpp"
 
+#include <cerrno>
 #include <utility>
 
 namespace sluice::memory {
@@ -16,7 +17,9 @@ verbs::MwHandle Domain::take_window() {
     spare_windows_.pop_back();
     return window;
   }
-  return device_->own<verbs::MwHandle>(ibv_alloc_mw(device_->protection_domain(), IBV_MW_TYPE_2));
+  ibv_mw* const window = ibv_alloc_mw(device_->protection_domain(), IBV_MW_TYPE_2);
+  if (window == nullptr && errno != ENOMEM) distrust_windows();
+  return device_->own<verbs::MwHandle>(window);
 }
 
 void Domain::return_window(verbs::MwHandle unbound) {

@@ -39,12 +39,13 @@ bool Heap::drop_registrations(auto&& unwanted) {
   return !dropped.empty();
 }
 
+bool Heap::make_room() {
+  return drop_registrations([](const Slab&, const Shared& held) { return idle(held); });
+}
+
 Result<Shared> Heap::pin(const Domain& domain, PinUse use, Span span, Access access) {
   auto pinned = Registration::create(domain.device(), budget_, use, span, access);
-  if (pinned || pinned.error().code != Errc::no_memory ||
-      !drop_registrations([](const Slab&, const Shared& held) { return idle(held); })) {
-    return pinned;
-  }
+  if (pinned || pinned.error().code != Errc::no_memory || !make_room()) return pinned;
   return Registration::create(domain.device(), budget_, use, span, access);
 }
 

@@ -40,6 +40,8 @@ class Heap : Immovable {
   // The lasting registration of the slab around `span`; null if there is no such slab, or no room.
   std::shared_ptr<Registration> pin_slab(const Domain& domain, Span span);
 
+  // Unpins the slabs that no transfer is using, and returns whether there were any.
+  bool make_room();
   // Gives back what has not been used since the last call.
   void trim();
   void forget(const verbs::Device& device);

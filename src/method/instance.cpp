@@ -54,7 +54,10 @@ Status Instance::start_control(bool must_listen) {
 
 void Instance::linger(Duration most, auto&& done) {
   const Instant deadline = clock_.now() + most;
-  while (!done() && clock_.now() < deadline) shared_.wait(kLookAgain, done);
+  while (!done() && clock_.now() < deadline) {
+    control_->cover_if_held_up();
+    shared_.wait(kLookAgain, done);
+  }
 }
 
 Instance::~Instance() {
@@ -102,13 +105,19 @@ void Instance::after_fork_in_child() {
   shared_.after_fork_in_child();
   if (control_) control_->after_fork_in_child();
   control_.reset();
+  control_runs_ = false;
+}
+
+void Instance::make_do_without_control() noexcept {
+  if (!control_) revive();
+  control_runs_ = control_ && !control_->cover_if_held_up();
 }
 
 void Instance::revive() noexcept try {
   engine().fail_inherited();
   const Status started = shared_.open_descriptors().and_then([&] { return start_control(false); });
-  if (!started)
-    log().write(LogLevel::error, "cannot start after a fork: {}", started.error().message);
+  if (started) return;
+  log().write(LogLevel::error, "cannot start after a fork: {}", started.error().message);
 } catch (const std::exception& thrown) {
   log().write(LogLevel::error, "cannot start after a fork: {}", thrown.what());
 }

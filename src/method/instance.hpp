@@ -30,8 +30,8 @@ class Instance : Immovable {
   // The engine's lock, for std::scoped_lock. In a forked child the first use starts afresh.
   void lock() {
     shared_.lock();
-    if (!control_) [[unlikely]]
-      revive();
+    if (!control_runs_) [[unlikely]]
+      make_do_without_control();
   }
   void unlock() noexcept { shared_.unlock(); }
 
@@ -48,7 +48,8 @@ class Instance : Immovable {
 
  private:
   Status start_control(bool must_listen);
-  [[gnu::cold, gnu::noinline]] void revive() noexcept;
+  [[gnu::cold, gnu::noinline]] void make_do_without_control() noexcept;
+  void revive() noexcept;
   void linger(Duration most, auto&& done);
 
   const Scheme& scheme_;
@@ -57,6 +58,7 @@ class Instance : Immovable {
   SteadyClock clock_;
   progress::SharedEngine shared_;
   std::unique_ptr<connect::ControlThread> control_;
+  bool control_runs_ = false;
 };
 
 }  // namespace sluice::method

@@ -12,6 +12,7 @@ namespace sluice::progress {
 using adapter::Adapter;
 
 Status SharedEngine::open_descriptors() {
+  inherited_ = false;
   auto bell = Bell::create();
   if (!bell) return forward_failure(bell);
   bell_ = std::move(*bell);
@@ -19,6 +20,7 @@ Status SharedEngine::open_descriptors() {
 }
 
 void SharedEngine::settle() noexcept try {
+  if (inherited_) return;
   engine_.settle();
   if (engine_.chores().ready()) run_chores();
   if (sleeper_ || followers_ > 0) tell_news();
@@ -120,6 +122,7 @@ void SharedEngine::after_fork_in_parent() {
 }
 
 void SharedEngine::after_fork_in_child() {
+  inherited_ = true;
   engine_.adapters().abandon();
   bell_.reset();
   sleeper_ = rung_ = false;

@@ -16,7 +16,7 @@ class SharedEngine : Immovable {
   SharedEngine(const Clock& clock, Options options, Log::Sink sink)
       : engine_{clock, std::move(options), std::move(sink)} {}
 
-  // Before anything else, and again in a forked child.
+  // Before anything else, and again in a forked child once Engine::fail_inherited() has run.
   Status open_descriptors();
 
   // The lock, for std::scoped_lock. Unlocking first does whatever the visit has left to do.
@@ -71,6 +71,7 @@ class SharedEngine : Immovable {
   protocol::Engine engine_;
   std::optional<Bell> bell_;
   Condition behind_sleeper_;
+  bool inherited_ = false;  // In a forked child, until its links have been failed.
   bool sleeper_ = false;
   bool rung_ = false;
   unsigned followers_ = 0;

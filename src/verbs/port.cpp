@@ -163,6 +163,7 @@ Result<PortChoice> choose_port(const Options& options, Log& log) {
   if (!names) return forward_failure(names);
 
   std::vector<std::string> seen;
+  std::optional<PortChoice> last_resort;  // iWARP connects only through rdma_cm.
   for (const std::string& name : *names) {
     const auto device = Device::open(name, log);
     if (!device) {
@@ -173,11 +174,13 @@ Result<PortChoice> choose_port(const Options& options, Log& log) {
     for (unsigned number = 1; number <= (*device)->limits().phys_port_cnt; ++number) {
       const auto port = query_port(**device, static_cast<std::uint8_t>(number));
       if (port && port->active() && fits(options, **device, *port)) {
-        return checked(options, {*device, *port});
+        if (!(*device)->is_iwarp()) return checked(options, {*device, *port});
+        if (!last_resort) last_resort = {*device, *port};
       }
       seen.push_back(port ? describe(*port) : port.error().message);
     }
   }
+  if (last_resort) return checked(options, std::move(*last_resort));
   return failure(Errc::no_device, "there is no active RDMA port{}; found: {}", wishes(options),
                  list_text(seen));
 }

@@ -39,7 +39,7 @@ const char* state_name(ibv_qp_state state) {
     case IBV_QPS_INIT:
       return "INIT";
     case IBV_QPS_RTR:
-      return "RTR (is the peer's GID or LID reachable from this port?)";
+      return "RTR (is the peer's GID or LID reachable from this port? iWARP needs rdma://)";
     case IBV_QPS_RTS:
       return "RTS";
     default:

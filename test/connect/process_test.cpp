@@ -82,6 +82,29 @@ TEST_P(Hosts, AChildThatFinalizesLeavesItsParentConnected) {
   EXPECT_EQ(client.counter("connects"), 1U);
 }
 
+// Closing its context cancels the granted receive, which must not be said on the parent's link.
+TEST_P(Hosts, AChildThatClosesItsContextLeavesItsParentsTransferAlone) {
+  NEEDS_THREADS_AFTER_FORK();
+  auto [server, client] = start_pair();
+  server.send(kLarge);
+  server.send(kSmall);
+  client.finish(client.receive(kSmall));
+  server.stop();
+  client.receive(kLarge);
+  client.run([](Node& node) {
+    const pid_t child = fork();
+    if (child == 0) {
+      BMI_close_context(node.context);
+      _exit(BMI_finalize());
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  });
+  server.resume();
+  client.finish_all();
+}
+
 TEST_P(Hosts, SmallSendsArriveThoughTheSenderExitsWithoutFinalize) {
   auto [server, client] = start_pair();
   client.begin([](Node& node) {
