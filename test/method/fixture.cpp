@@ -96,6 +96,12 @@ void converse(Process& one, Process& other, Process::Where where) {
   together(one, both_ways, other, both_ways, where);
 }
 
+// Children then inherit the providers, whose loading would take most of their short lives.
+void ApiTest::SetUpTestSuite() {
+  if (on_soft_adapter()) return;
+  if (ibv_device** const devices = ibv_get_device_list(nullptr)) ibv_free_device_list(devices);
+}
+
 // Clients first.
 ApiTest::~ApiTest() {
   while (!cast_.empty()) cast_.pop_back();

@@ -94,6 +94,9 @@ void together(Process& one, auto one_step, Process& other, auto other_step,
 }
 
 class ApiTest : public testing::TestWithParam<Wiring> {
+ public:
+  static void SetUpTestSuite();
+
  protected:
   struct Pair {
     Process& server;
