@@ -179,6 +179,7 @@ TEST_P(Hosts, AClientFailsCleanlyAtWhicheverStepDescriptorsRunOut) {
       if (error == 0) error = node.finish(node.send_unexpected({}));
       setrlimit(RLIMIT_NOFILE, &usual);
       EXPECT_TRUE(error == 0 ? spare > 0 : is_retryable(error)) << spare << " gave " << error;
+      EXPECT_NE(error, -BMI_ENODEV) << "the device is not to blame";
     }
     EXPECT_EQ(error, 0);
   });
