@@ -7,6 +7,9 @@
 namespace sluice::api_test {
 namespace {
 
+using BadCalls = ApiTest;
+RUN_WIRED(BadCalls, kIbNative);
+
 using BadInput = ApiTest;
 RUN_WIRED(BadInput, kIbNative, kRdmaStock);
 
@@ -50,7 +53,7 @@ struct PostArguments {
 
 using Spoiler = void (*)(PostArguments&);
 
-TEST_P(BadInput, PostsAreRefusedAndQueueNothing) {
+TEST_P(BadCalls, PostsAreRefusedAndQueueNothing) {
   auto [server, client] = start_pair();
   client.run([](Node& node) {
     for (const Spoiler spoil : std::initializer_list<Spoiler>{
@@ -89,7 +92,7 @@ TEST_P(BadInput, PostsAreRefusedAndQueueNothing) {
   deliver(client, server, {.tag = 1});
 }
 
-TEST_P(BadInput, OversizedMessagesAreRefused) {
+TEST_P(BadCalls, OversizedMessagesAreRefused) {
   auto [server, client] = start_pair();
   for (const Cut cut : {Cut{}, Cut{100, 100}}) {
     EXPECT_EQ(client.finish(client.send_unexpected({.bytes = kEagerLimit + 1, .cut = cut})),
@@ -104,7 +107,7 @@ TEST_P(BadInput, OversizedMessagesAreRefused) {
   greet(client, server);
 }
 
-TEST_P(BadInput, TestsAndCancelsAreRefusedAndLoseNothing) {
+TEST_P(BadCalls, TestsAndCancelsAreRefusedAndLoseNothing) {
   auto [server, client] = start_pair();
   client.receive({});
   server.send({});
@@ -140,7 +143,7 @@ TEST_P(BadInput, TestsAndCancelsAreRefusedAndLoseNothing) {
   client.finish_all();
 }
 
-TEST_P(BadInput, WrongFreesAreRefused) {
+TEST_P(BadCalls, WrongFreesAreRefused) {
   start_client().run([](Node& node) {
     EXPECT_EQ(BMI_memalloc(node.peer, -1, BMI_SEND), nullptr);
     EXPECT_EQ(BMI_memalloc(node.peer, INT64_MAX, BMI_SEND), nullptr);

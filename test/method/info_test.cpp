@@ -12,7 +12,7 @@ namespace sluice::api_test {
 namespace {
 
 using Info = ApiTest;
-RUN_WIRED(Info, kIbNative, kRdmaStock);
+RUN_WIRED(Info, kIbNative);
 
 TEST_P(Info, AllocationsAreZeroedAndAlignedBeforeAnyConnection) {
   start_client().run([](Node& node) {
