@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <thread>
 
@@ -103,6 +102,35 @@ TEST_P(Resources, AFloodStopsAtItsBudgetAndArrivesLater) {
   }
 }
 
+long peak_resident_kib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+TEST_P(Resources, MemoryStaysFlatThroughALongStream) {
+  NEEDS_SOFT_ADAPTER();
+  if (kSanitized) GTEST_SKIP() << "a sanitizer holds on to freed memory";
+  const auto stream = [mebibytes = count_from("SLUICE_TEST_STREAM_MIB", 256)](bool sends) {
+    return [=](Node& main) {
+      constexpr std::size_t kWarmUp = 32;
+      long warm_kib = 0;
+      for (std::size_t serial = 0; serial < mebibytes; ++serial) {
+        Node node{main.peer};
+        for (int tag = 0; tag < 4; ++tag) {
+          const Message part{.tag = tag, .bytes = 256 * kKiB, .serial = serial};
+          sends ? node.send(part) : node.receive(part);
+        }
+        node.finish_all();
+        if (serial == kWarmUp) warm_kib = peak_resident_kib();
+      }
+      EXPECT_LT(peak_resident_kib() - warm_kib, 8192);
+    };
+  };
+  auto [server, client] = start_pair();
+  together(client, stream(true), server, stream(false));
+}
+
 struct Holdings {
   std::size_t heap_bytes;
   std::uint64_t pinned_bytes;
@@ -167,8 +195,7 @@ void serve_visits(Node& /*main*/) {
 }
 
 TEST_P(Churn, ClientsThatComeAndGoLeaveNothingBehind) {
-  const char* const wanted = std::getenv("SLUICE_TEST_CLIENTS");  // NOLINT(concurrency-mt-unsafe)
-  const std::size_t clients = wanted != nullptr ? std::stoul(wanted) : scaled(300, 50);
+  const std::size_t clients = count_from("SLUICE_TEST_CLIENTS", scaled(300, 50));
   Process& server = start_server({.options = "peer_timeout_ms=2000"});
   const Holdings start = server.run(take_stock);
 
@@ -200,8 +227,6 @@ TEST_P(Churn, ClientsThatComeAndGoLeaveNothingBehind) {
   EXPECT_EQ(end.descriptors, start.descriptors);
   EXPECT_LE(end.pinned_bytes, start.pinned_bytes);
   EXPECT_LE(end.heap_bytes, start.heap_bytes + kHeapSlack);
-  RecordProperty("heap_growth_bytes",
-                 std::to_string(std::int64_t(end.heap_bytes - start.heap_bytes)));
 }
 
 }  // namespace

@@ -88,8 +88,8 @@ TEST_P(Admission, TheDialectIsNativeOnlyIfBothSidesSpeakIt) {
   }
 }
 
-// Neither may send before the connector has, and a send that finds no receive is fatal.
-TEST_P(Admission, OnIwarpTheServerMayBeTheFirstToSendInBulk) {
+// There a send that finds no receive is fatal.
+TEST_P(Admission, OnIwarpABurstToAStoppedPeerWaitsForCredits) {
   NEEDS_SOFT_ADAPTER();
   auto [server, client] = start_pair({.options = "send_window=64", .soft = "profile=cxgb4"});
   client.stop();

@@ -51,6 +51,11 @@ bool on_soft_adapter() {
   return device != nullptr && std::string_view{device} == "soft";
 }
 
+std::size_t count_from(const char* variable, std::size_t usual) {
+  const char* const wanted = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  return wanted != nullptr ? std::stoul(wanted) : usual;
+}
+
 bool in_guest() {
   std::array<char, 64> name{};
   gethostname(name.data(), name.size() - 1);

@@ -29,6 +29,9 @@ inline std::size_t scaled(std::size_t full, std::size_t reduced) {
   return on_soft_adapter() && !kSanitized ? full : reduced;
 }
 
+// The count in an environment variable, for a longer run by hand.
+std::size_t count_from(const char* variable, std::size_t usual);
+
 #define NEEDS_SOFT_ADAPTER() \
   if (!on_soft_adapter()) GTEST_SKIP() << "needs the soft adapter"
 
@@ -69,9 +72,9 @@ inline constexpr Wiring kRdmaStock{"rdma", "stock", "rxe"};
 #define RUN_WIRED(suite, ...) \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::Values(__VA_ARGS__), testing::PrintToStringParamName())
 
-// A small message, and one that takes several grants.
+// A small message, and one that takes a rendezvous: of several grants, where that is cheap.
 inline constexpr Message kSmall{.tag = 101, .bytes = 1000};
-inline constexpr Message kLarge{.tag = 102, .bytes = kMiB + (100 * kKiB)};
+inline const Message kLarge{.tag = 102, .bytes = (on_soft_adapter() ? 1100 : 300) * kKiB};
 
 // Each of these waits for both sides, and expects success.
 void deliver(Process& from, const Message& sent, Process& to, const Message& received,

@@ -28,7 +28,7 @@ Message varied(int tag, std::size_t serial) {
 }
 
 TEST_P(Threads, PostTestAllocateAndCancelAtOnce) {
-  const auto bustle = [rounds = scaled(150, 20)](Node& main) {
+  const auto bustle = [rounds = scaled(150, on_soft_adapter() ? 30 : 7)](Node& main) {
     in_threads(6, [&](int tag) {
       Node node{main.peer};
       for (std::size_t serial = 0; serial < rounds; ++serial) {

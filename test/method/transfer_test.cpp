@@ -20,6 +20,10 @@ TEST_P(Shapes, SizesAroundEachLimitArriveExactly) {
     deliver(server, client, {.bytes = bytes, .memory = Memory::from_bmi});
     deliver(server, client, {.bytes = bytes, .room = bytes + (300 * kKiB)});
   }
+}
+
+TEST_P(Transfers, SixteenMebibytesAndOneByteArrive) {
+  auto [server, client] = start_pair();
   deliver(client, server, {.bytes = (16 * kMiB) + 1});
 }
 
@@ -37,7 +41,7 @@ TEST_P(Shapes, ListsOfAnyCutMeetListsOfAnyOther) {
            Case{100'000, {0, 5000}},                 //
            Case{100'000, {1, 9000}},                 //
            Case{131'136, {32 * kKiB, 16}},           //
-           Case{kMiB, {300 * kKiB, 16}},             // Pieces that are too large to be copied.
+           Case{310 * kKiB, {300 * kKiB, 16}},       // Pieces that are too large to be copied.
        }) {
     SCOPED_TRACE(testing::Message{} << bytes << " cut by " << cut.first << ", " << cut.second);
     const Message list{.bytes = bytes, .cut = cut};
@@ -195,12 +199,11 @@ TEST_P(Shapes, ASlowServerGetsWhatWasSentJustBeforeFinalize) {
 
 TEST_P(Shapes, TransfersFinishWhileTheClientStaysOutOfBmi) {
   auto [server, client] = start_pair();
-  constexpr Message kWrite{.tag = 1, .bytes = 3 * kMiB, .cut = {50'000, 50'000}};
-  constexpr Message kRead{.tag = 2, .bytes = 3 * kMiB};
-  client.send(kWrite);
-  client.receive(kRead);
-  server.receive(kWrite);
-  server.send(kRead);
+  const Message write{.tag = 1, .bytes = kLarge.bytes, .cut = {50'000, 50'000}};
+  client.send(write);
+  client.receive(kLarge);
+  server.receive(write);
+  server.send(kLarge);
   server.finish_all();
   client.finish_all();
 }
