@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 namespace sluice {
@@ -22,6 +23,16 @@ Status make_nonblocking(int descriptor) {
   const int flags = fcntl(descriptor, F_GETFL);
   if (flags < 0 || fcntl(descriptor, F_SETFL, flags | O_NONBLOCK) < 0) {
     return system_failure(errno, "cannot make a descriptor non-blocking");
+  }
+  return {};
+}
+
+Status check_spare_descriptors(std::string_view attempt) {
+  std::array<Descriptor, 3> spare;
+  for (Descriptor& descriptor : spare) {
+    auto opened = Descriptor::from_call(eventfd(0, EFD_CLOEXEC), attempt);
+    if (!opened) return forward_failure(opened);
+    descriptor = std::move(*opened);
   }
   return {};
 }

@@ -33,6 +33,9 @@ class Descriptor {
 
 Status make_nonblocking(int descriptor);
 
+// For use before a library call that would blame something else for running out of them.
+Status check_spare_descriptors(std::string_view attempt);
+
 // Wakes a thread that polls its descriptor. Ringing needs no resource, so it cannot fail.
 class Bell {
  public:

@@ -27,6 +27,8 @@ CmChannel::~CmChannel() {
 }
 
 Status CmChannel::open() {
+  Status spare = check_spare_descriptors("cannot reach the connection manager");
+  if (!spare) return spare;
   channel_ = rdma_create_event_channel();
   if (channel_ == nullptr) {
     return system_failure(errno, "cannot reach the connection manager (is rdma_ucm loaded?)");

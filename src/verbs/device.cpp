@@ -1,9 +1,7 @@
 #include "verbs/device.hpp"
 
-#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <span>
 #include <utility>
@@ -31,23 +29,14 @@ void prepare_for_fork() {
   if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
 }
 
-// libibverbs loads its providers only once, and silently does without those that it cannot open.
-Status check_spare_descriptors() {
-  std::array<Descriptor, 3> spare;
-  for (Descriptor& descriptor : spare) {
-    auto opened = Descriptor::from_call(eventfd(0, EFD_CLOEXEC), "cannot list the RDMA devices");
-    if (!opened) return forward_failure(opened);
-    descriptor = std::move(*opened);
-  }
-  return {};
-}
-
 }  // namespace
 
 int deallocate_window(ibv_mw* window) { return ibv_dealloc_mw(window); }
 
 Result<std::vector<std::string>> Device::names() {
-  if (const Status spare = check_spare_descriptors(); !spare) return forward_failure(spare);
+  // libibverbs loads its providers only once, and silently does without those that it cannot open.
+  const Status spare = check_spare_descriptors("cannot list the RDMA devices");
+  if (!spare) return forward_failure(spare);
   const DeviceList list;
   std::vector<std::string> names;
   for (ibv_device* device : list.devices()) names.emplace_back(ibv_get_device_name(device));
