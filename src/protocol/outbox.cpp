@@ -131,6 +131,7 @@ Status Outbox::on_grant(const wire::Grant& grant, const wire::Dialect& dialect) 
   if (!was_announced(grant.id))
     return failure(Errc::protocol, "the peer granted an unknown transfer");
   if (dialect.aborts) return {};  // It crossed with the abort.
+  if (grant.ranges.size() == 1 && grant.ranges[0].bytes == 0) return {};  // It is a rejection.
   return failure(Errc::reset, "the peer is waiting for a message whose send was cancelled");
 }
 

@@ -211,8 +211,10 @@ TEST_P(Operations, CancellingWhatHasNotBegunSparesTheRest) {
   client.cancel(unanswered);
   EXPECT_EQ(client.finish(unanswered), -BMI_ECANCEL);
   converse(client, server);
-  // A stock receiver cannot be told, and would still ask for the message.
-  if (!is_stock()) deliver(client, server, {.tag = 5, .bytes = 50'000, .serial = 1});
+  if (is_stock()) {  // The receiver could not be told. Turning the message down is harmless.
+    EXPECT_EQ(server.finish(server.receive({.tag = 5, .bytes = kMiB, .room = 1})), -BMI_EMSGSIZE);
+  }
+  deliver(client, server, {.tag = 5, .bytes = 50'000, .serial = 1});
   EXPECT_EQ(client.counter("connects"), 1U);
 }
 
