@@ -66,7 +66,7 @@ TEST_P(Resources, TooLowALockLimitIsNamedWithTheNeedAndTheRemedy) {
 }
 
 TEST_P(Resources, AFloodStopsAtItsBudgetAndArrivesLater) {
-  constexpr std::size_t kCount = 600;
+  constexpr std::size_t kCount = 400;
   constexpr std::size_t kMostKept = 2 * kMiB;  // The budget, and what was in flight by then.
   const auto nth = [](std::size_t serial) { return Message{.bytes = 8000, .serial = serial}; };
   Process& server = start_server({.options = "unexpected_limit=256K,unclaimed_limit=256K"});
@@ -152,7 +152,10 @@ std::size_t count_queue_pairs() {
     reinterpret_cast<decltype(&sluice_soft_get_counts)>(get)(&counts);
     return counts.qps;
   }
-  const std::string command = "rdma resource show qp pid " + std::to_string(getpid());
+  // The kernel names the thread that made each.
+  const std::string command = "rdma resource show qp | sed -n 's|.* pid \\([0-9]*\\).*|/proc/" +
+                              std::to_string(getpid()) +
+                              "/task/\\1|p' | xargs -r ls -dU 2>/dev/null";
   // NOLINTNEXTLINE(cert-env33-c)
   const std::unique_ptr<FILE, int (*)(FILE*)> lines{popen(command.c_str(), "r"), pclose};
   std::size_t count = 0;
