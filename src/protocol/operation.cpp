@@ -1,5 +1,7 @@
 #include "protocol/operation.hpp"
 
+#include <iterator>
+
 #include "protocol/peer.hpp"
 
 namespace sluice::protocol {
@@ -34,7 +36,11 @@ void Operations::finish(Operation& operation) {
     close(operation);
     return;
   }
-  finished_[operation.posting.context].push_back(operation);
+  if (operation.place == 0) keep_place(operation);
+  OperationList& finished = finished_[operation.posting.context];
+  auto next = finished.end();
+  while (next != finished.begin() && std::prev(next)->place > operation.place) --next;
+  finished.insert(next, operation);
   ++finishes_;
 }
 

@@ -48,6 +48,7 @@ struct Operation {
 
   Posting posting;
   std::size_t actual_bytes = 0;
+  std::uint64_t place = 0;  // In the order of reports; 0 until it has one.
   Errc outcome = Errc::none;
   bool finished = false;
   bool orphaned = false;  // Its context was closed, so nobody will ask for it.
@@ -65,6 +66,9 @@ class Operations : Immovable {
   [[nodiscard]] bool full() const { return counters_[Counter::open_operations] >= kMostOpen; }
   Operation& open(Peer& peer, const Posting& posting);
 
+  // For a success that is certain, but has memory to let go of first. The answer to a send must not
+  // be reported ahead of it: OrangeFS takes that for an error, and will not retry the rest.
+  void keep_place(Operation& operation) { operation.place = ++places_; }
   void succeed(Operation& operation, std::size_t bytes);
   [[gnu::noinline]] void fail(Operation& operation, Errc code);
   // How many have finished so far: a waiter is woken when this moves.
@@ -88,6 +92,7 @@ class Operations : Immovable {
   std::array<OperationList, kContexts> finished_;
   ObjectPool<Operation> pool_;
   std::uint64_t finishes_ = 0;
+  std::uint64_t places_ = 0;
 };
 
 }  // namespace sluice::protocol

@@ -48,6 +48,7 @@ void Transfer::conclude(Errc outcome) {
   schedule();
   if (concluded()) return;
   outcome_ = outcome;
+  if (outcome == Errc::none) commons_.operations.keep_place(*operation_);
   stop_claiming();
   on_concluded();
 }

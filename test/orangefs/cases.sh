@@ -5,6 +5,9 @@
 
 needs_fabric() { [[ $fabric == "$1" ]] || skip "$2"; }
 
+# By default a client gives up after 10 s, and on a loaded machine a restart can take longer.
+allow_for_restarts() { defaults="ClientRetryLimit $((10 * slowness))"; }
+
 # Sluice at both ends
 
 case_one_server() {
@@ -56,6 +59,17 @@ case_scattered_reads() {
   start "$subject" 1
   read_scattered "$subject"
   expect_quiet server1.log
+}
+
+# Once the client has seen an acknowledgement ahead of its write's data, it does not retry that call.
+case_write_ends_before_its_acknowledgement() {
+  needs_fabric soft "a device may order a send and its answer either way"
+  format 1
+  start "$subject" 1
+  random_file file 64M
+  PVFS2_DEBUGMASK=io client "$subject" pvfs2-cp -b 65536 file /orangefs/file 2>&1 |
+    grep -oE 'matched completed (flow|ack)' | paste - - | sort | uniq -c | tee orders
+  [[ $(<orders) =~ ^\ *1024\ matched\ completed\ flow.matched\ completed\ ack$ ]] || fail "out of order"
 }
 
 case_silent_stranger() {
@@ -159,6 +173,7 @@ change_server() {
 }
 
 case_rolling_change() {
+  allow_for_restarts
   format 3
   # A stock rdma:// server may hang once a peer has refused it, so they cannot set up a new file
   # system together. The pause covers the retries in which servers fetch handles from one another.
@@ -180,6 +195,7 @@ kill_and_restart() {
 }
 
 case_copy_survives_a_restart() {
+  allow_for_restarts
   format 1
   start "$subject" 1
   copy_during "$subject" kill_and_restart
