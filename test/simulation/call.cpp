@@ -112,6 +112,8 @@ Status Call::prepare(End& end) {
   if (!where && end.node.count(Counter::adapter_failures) > 0) excuse();
   if (!where) return forward_failure(where);
   auto link = connect::prepare_link(end.node.engine(), *where);
+  // Abandoned links still pin their receives. The ledger holds a calm run to success all the same.
+  if (!link && link.error().code == Errc::no_memory) excuse();
   if (!link) return forward_failure(link);
   end.link = std::move(*link);
   end.port = where->port;
