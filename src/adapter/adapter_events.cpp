@@ -103,6 +103,7 @@ void Adapter::on_receive_completion(const ibv_wc& completion, WorkId id) {
   }
   buffer->queue->release(*buffer);
   if (queue_pair == nullptr || queue_pair->shares_receives()) return;
+  if (completion.status != IBV_WC_SUCCESS) return;  // It would only be flushed again, for ever.
   if (const Status posted = queue_pair->post_receives(); !posted) {
     queue_pair->user().on_error(posted.error());
   }
