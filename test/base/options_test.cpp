@@ -43,8 +43,7 @@ TEST(Options, AsPeopleTypeThemTheyMeanTheSame) {
            "send-window=4 pinned-limit=0.0625G dialect=stock",
            "send_window=0x4;pinned_limit=65536k;dialect=stock\r\n",
            ",,send_window=9,send_window=4,\npinned_limit=64Mi,dialect=stock",
-           "\xEF\xBB\xBFsend_window=4,\xC2\xA0pinned_limit=\xE2\x80\x9C"
-           "64M\xE2\x80\x9D,dialect=stock",
+           "\ufeffsend_window=4,\u00a0pinned_limit=\u201c64M\u201d,dialect=stock",
        }) {
     EXPECT_EQ(from_environment(typed), clean) << typed;
   }

@@ -152,6 +152,7 @@ rlimit leave_descriptors(int spare) {
 }
 
 TEST_P(Hosts, AServerOutOfDescriptorsServesOnAndAcceptsAgainLater) {
+  NEEDS_ALL_DESCRIPTORS();
   auto [server, client] = start_pair();
   Process& latecomer = start_client();
   const rlimit usual = server.run([](Node&) { return leave_descriptors(0); });
@@ -168,6 +169,7 @@ TEST_P(Hosts, AServerOutOfDescriptorsServesOnAndAcceptsAgainLater) {
 }
 
 TEST_P(Hosts, AClientFailsCleanlyAtWhicheverStepDescriptorsRunOut) {
+  NEEDS_ALL_DESCRIPTORS();
   Process& server = start_server();
   Process& client = spawn();
   client.run([where = Text{address()}](Node& node) {

@@ -41,6 +41,12 @@ std::size_t count_from(const char* variable, std::size_t usual);
 #define NEEDS_THREADS_AFTER_FORK() static_cast<void>(0)
 #endif
 
+#ifdef __SANITIZE_ADDRESS__
+#define NEEDS_ALL_DESCRIPTORS() GTEST_SKIP() << "UBSan's check of virtual calls needs a pipe"
+#else
+#define NEEDS_ALL_DESCRIPTORS() static_cast<void>(0)
+#endif
+
 // Polls gently. Throws if it never comes true.
 void eventually(const char* what, const std::function<bool()>& is_true);
 
