@@ -15,15 +15,38 @@ CmEvent CmId::NextEvent::await_resume() {
 
 CmId::CmId(CmChannel& channel, rdma_cm_id* id) : channel_{channel}, id_{id} { id->context = this; }
 
-CmId::~CmId() {
-  if (channel_.abandoned()) return;
-  if (connected_) rdma_disconnect(id_);
-  rdma_destroy_id(id_);  // This rejects a request that was never accepted.
-}
+CmId::~CmId() { channel_.end({id_, connected_}); }
+
+CmChannel::CmChannel(Loop& loop, Timers& timers, OnRequest on_request)
+    : loop_{loop}, timers_{timers}, on_request_{std::move(on_request)}, port_check_{[this] {
+        for (const Ended& ended : std::exchange(awaiting_port_, {})) end(ended);
+      }} {}
 
 CmChannel::~CmChannel() {
   watch_.reset();
-  if (channel_ != nullptr && !abandoned_) rdma_destroy_event_channel(channel_);
+  if (channel_ == nullptr || abandoned_) return;
+  for (const Ended& ended : awaiting_port_) destroy(ended);
+  rdma_destroy_event_channel(channel_);
+}
+
+void CmChannel::destroy(const Ended& ended) {
+  if (ended.connected) rdma_disconnect(ended.id);
+  rdma_destroy_id(ended.id);  // This rejects a request that was never accepted.
+}
+
+// A disconnection waits for its port. It could not reach the peer before, and on Soft-RoCE one send
+// from a port that is down ends the device's connection management for good.
+void CmChannel::end(const Ended& ended) {
+  if (abandoned_) return;
+  ibv_port_attr port{};
+  if (!ended.connected || ibv_query_port(ended.id->verbs, ended.id->port_num, &port) != 0 ||
+      port.state == IBV_PORT_ACTIVE) {
+    destroy(ended);
+    return;
+  }
+  ended.id->context = nullptr;
+  awaiting_port_.push_back(ended);
+  if (!port_check_.running()) timers_.start(port_check_, std::chrono::milliseconds{250});
 }
 
 Status CmChannel::open() {
@@ -59,6 +82,7 @@ void CmChannel::take_event() {
     on_request_(std::make_unique<CmId>(*this, id), std::move(event));
     return;
   }
+  if (id->context == nullptr) return;  // It has ended.
   CmId& receiver = *static_cast<CmId*>(id->context);
   receiver.events_.push_back(std::move(event));
   if (const auto waiter = std::exchange(receiver.waiter_, nullptr)) waiter.resume();

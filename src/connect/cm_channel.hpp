@@ -60,7 +60,7 @@ class CmChannel : Immovable {
  public:
   using OnRequest = std::function<void(std::unique_ptr<CmId>, CmEvent)>;
 
-  CmChannel(Loop& loop, OnRequest on_request) : loop_{loop}, on_request_{std::move(on_request)} {}
+  CmChannel(Loop& loop, Timers& timers, OnRequest on_request);
   ~CmChannel();
 
   Status open();
@@ -68,15 +68,26 @@ class CmChannel : Immovable {
 
   // In a forked child: from now on librdmacm is not called, for these are the parent's.
   void abandon();
-  [[nodiscard]] bool abandoned() const { return abandoned_; }
 
  private:
+  friend class CmId;
+
+  struct Ended {
+    rdma_cm_id* id;
+    bool connected;
+  };
+
+  static void destroy(const Ended& ended);
+  void end(const Ended& ended);
   void take_event();
 
   Loop& loop_;
+  Timers& timers_;
   OnRequest on_request_;
   rdma_event_channel* channel_ = nullptr;
   std::optional<Watch> watch_;
+  std::vector<Ended> awaiting_port_;
+  Timer port_check_;
   bool abandoned_ = false;
 };
 

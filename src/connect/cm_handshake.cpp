@@ -54,8 +54,9 @@ class CmSteps {
     const rdma_cm_id& id = *id_.handle();
     const auto adapter =
         must(call_.engine().adapters().named(ibv_get_device_name(id.verbs->device)));
-    largest_write_bytes_ =
-        must(verbs::query_port(adapter->device(), id.port_num)).largest_message_bytes;
+    const verbs::Port port = must(verbs::query_port(adapter->device(), id.port_num));
+    if (!port.active()) give_up(failure(Errc::network_down, "the port {} is down", port.name));
+    largest_write_bytes_ = port.largest_message_bytes;
     link_ = must(call_.engine().create_link(adapter));
     must(verbs::apply(link_->queue_pair().handle(), transition_to(IBV_QPS_INIT)));
     must(link_->queue_pair().post_receives());

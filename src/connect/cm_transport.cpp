@@ -57,7 +57,7 @@ class CmTransport final : public Transport {
  public:
   explicit CmTransport(Switchboard& switchboard)
       : switchboard_{switchboard},
-        channel_{switchboard.loop(),
+        channel_{switchboard.loop(), timers(),
                  [this](std::unique_ptr<CmId> id, CmEvent request) {
                    on_request(std::move(id), std::move(request));
                  }},
