@@ -61,14 +61,25 @@ Result<std::shared_ptr<Adapter>> AdapterSet::open(std::shared_ptr<verbs::Device>
   return adapter;
 }
 
+void AdapterSet::retire(auto&& unwanted) {
+  std::erase_if(members_, [&](Member& member) {
+    if (!unwanted(member.adapter)) return false;
+    if (std::exchange(member.watched, false)) {
+      completions_->remove(member.adapter->completion_descriptor());
+      events_->remove(member.adapter->event_descriptor());
+    }
+    return member.adapter.use_count() == 1;
+  });
+}
+
 void AdapterSet::prune() {
-  for (auto& [adapter, watched] : members_) {
-    if (!adapter->failed() || !std::exchange(watched, false)) continue;
-    completions_->remove(adapter->completion_descriptor());
-    events_->remove(adapter->event_descriptor());
-  }
-  std::erase_if(members_, [](const Member& member) {
-    return member.adapter->failed() && member.adapter.use_count() == 1;
+  retire([](const std::shared_ptr<Adapter>& adapter) { return adapter->failed(); });
+}
+
+void AdapterSet::trim() {
+  for_each(&Adapter::trim);
+  retire([&](const std::shared_ptr<Adapter>& adapter) {
+    return adapter.use_count() == 1 && adapter->device().name() != preferred_device_;
   });
 }
 

@@ -44,6 +44,8 @@ class AdapterSet : Immovable {
   }
   // Stops watching failed adapters, and drops them once their links have.
   void prune();
+  // Gives back unused buffers, and closes idle adapters but for the preferred one.
+  void trim();
 
   // For a forked child: lets go of all that was inherited, with no verbs call.
   void abandon();
@@ -57,6 +59,9 @@ class AdapterSet : Immovable {
 
   [[nodiscard]] std::shared_ptr<Adapter> find(std::string_view device_name) const;
   Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device);
+
+  // Stops watching the adapters that are `unwanted`, and drops those that no link holds.
+  void retire(auto&& unwanted);
 
   memory::Heap& heap_;
   Basics& basics_;

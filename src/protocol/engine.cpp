@@ -88,7 +88,7 @@ Engine::Trim::Trim(Engine& engine)
 }
 
 bool Engine::Trim::plan() {
-  engine_.adapters_.for_each(&adapter::Adapter::trim);
+  engine_.adapters_.trim();
   engine_.mailroom().trim();
   return true;
 }
