@@ -1,7 +1,7 @@
 #!/bin/bash
 # orangefs.sh METHOD: one server and one client of the OrangeFS in ORANGEFS_PREFIX, both on METHOD
 # (sluice or stock), in the Soft-RoCE guest. Prints bytes a second written and read, and files a
-# second made and removed.
+# second made.
 set -euo pipefail
 method=$1 files=300
 # shellcheck disable=SC2034 # cluster.sh reads these.
@@ -23,5 +23,4 @@ copy_rate /orangefs/large storage/large
 mapfile -t names < <(seq -f /orangefs/small%g $files)
 began=$EPOCHREALTIME
 client "$method" pvfs2-touch "${names[@]}"
-client "$method" pvfs2-rm "${names[@]}"
 awk "BEGIN { print $files / ($EPOCHREALTIME - $began) }"

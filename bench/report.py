@@ -20,7 +20,7 @@ ROWS = {
     "window 4": ("Window of 4", "MiB/s", 2**20, ("bandwidth", "Sluice")),
     "file write": ("OrangeFS, large write", "MiB/s", 2**20, ("file write", "stock")),
     "file read": ("OrangeFS, large read", "MiB/s", 2**20, ("file read", "stock")),
-    "small files": ("OrangeFS, create and remove", "files/s", 1, ("small files", "stock")),
+    "small files": ("OrangeFS, creating files", "files/s", 1, ("small files", "stock")),
 }
 
 
