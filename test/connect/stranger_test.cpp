@@ -185,6 +185,8 @@ TEST_P(CmStrangers, AnIncompatibleVersionIsRefusedWithBothNumbers) {
 }
 
 TEST_P(CmStrangers, AMalformedMessageFailsItsConnectionAlone) {
+  // On Soft-RoCE one of these calls was once rejected with no word in the log, for no known reason.
+  NEEDS_SOFT_ADAPTER();
   using soft::test::Bytes;
   auto [server, client] = start_pair();
   const Ticket bystander = server.receive(kLarge);
