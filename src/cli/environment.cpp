@@ -2,32 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <vector>
 
+#include "base/option_syntax.hpp"
 #include "cli/failure.hpp"
 
 namespace sluice::cli {
 namespace {
 
-std::vector<std::string> split_items(std::string_view list) {
-  std::vector<std::string> items;
-  while (!list.empty()) {
-    const std::size_t length = std::min(list.find(','), list.size());
-    if (length > 0) items.emplace_back(list.substr(0, length));
-    list.remove_prefix(std::min(length + 1, list.size()));
-  }
-  return items;
-}
-
-std::string_view trim(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
-
-std::string_view key_of(std::string_view item) { return trim(item.substr(0, item.find('='))); }
+// As the method divides them. SLUICE_SOFT's syntax is a part of that.
+std::vector<Setting> settings_in(std::string_view list) { return split_settings(list, "allow"); }
 
 }  // namespace
 
@@ -38,15 +23,17 @@ std::string OptionVariable::text() const {
 
 std::optional<std::string> OptionVariable::get(std::string_view key) const {
   std::optional<std::string> value;
-  for (const std::string_view item : split_items(text())) {
-    if (key_of(item) == key) value = trim(item.substr(item.find('=') + 1));
+  for (const Setting& setting : settings_in(text())) {
+    if (setting.key == key) value = setting.value;
   }
   return value;
 }
 
 void OptionVariable::set(std::string_view key, std::string_view value) const {
-  std::vector<std::string> items = split_items(text());
-  std::erase_if(items, [key](std::string_view item) { return key_of(item) == key; });
+  std::vector<std::string> items;
+  for (const Setting& other : settings_in(text())) {
+    if (other.key != key) items.push_back(other.value ? other.key + '=' + *other.value : other.key);
+  }
   items.push_back(fmt::format("{}={}", key, value));
   if (setenv(name_, fmt::format("{}", fmt::join(items, ",")).c_str(), 1) != 0) {
     throw_errno(fmt::format("cannot set {}", name_));

@@ -1,12 +1,12 @@
 #include "cli/fabric.hpp"
 
 #include <fmt/core.h>
-#include <glob.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <climits>
 #include <cstdint>
@@ -18,37 +18,28 @@
 
 #include "cli/environment.hpp"
 #include "cli/failure.hpp"
+#include "cli/files.hpp"
 #include "cli/libraries.hpp"
+#include "cli/program.hpp"
 
 namespace sluice::cli {
 namespace {
 
 constexpr const char* kSoftLibrary = "libsluice-soft.so";
 
-bool has_rdma_device() {
-  glob_t found{};
-  const bool any = glob("/dev/infiniband/uverbs*", GLOB_NOSORT, nullptr, &found) == 0;
-  globfree(&found);
-  return any;
-}
+bool has_rdma_device() { return !paths_matching("/dev/infiniband/uverbs*").empty(); }
 
 [[noreturn]] void execute_again() {
   std::vector<std::string> words;
   std::ifstream command_line{"/proc/self/cmdline"};
   for (std::string word; std::getline(command_line, word, '\0');) words.push_back(word);
 
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
   // By its real path, or ps would call the process "exe".
-  std::string program(PATH_MAX, '\0');
-  if (realpath("/proc/self/exe", program.data()) != nullptr) {
-    std::fflush(nullptr);
-    execv(program.c_str(), arguments.data());
+  std::array<char, PATH_MAX> program{};
+  if (realpath("/proc/self/exe", program.data()) == nullptr) {
+    throw_errno("cannot start again on the soft adapter, which needs /proc");
   }
-  throw_errno("cannot start again on the soft adapter");
+  execute(program.data(), std::move(words));
 }
 
 bool is_free(std::uint16_t port) {
@@ -114,7 +105,11 @@ Fabric prepare_fabric(const FabricSettings& settings) {
                 .runs_clients = settings.listen.empty(),
                 .soft = on_soft_adapter()};
   if (fabric.address.empty()) {
-    fabric.address = fmt::format("{}://{}:{}", settings.scheme, settings.host, free_port());
+    const bool bare_ipv6 =
+        !settings.host.starts_with('[') && settings.host.find(':') != std::string::npos;
+    fabric.address =
+        fmt::format("{}://{}:{}", settings.scheme,
+                    bare_ipv6 ? '[' + settings.host + ']' : settings.host, free_port());
     if (settings.scheme == "rdma" && !fabric.soft && settings.host.starts_with("127.")) {
       fmt::print(stderr, "sluice: on RoCE, rdma_cm needs --host with the RDMA port's address\n");
     }

@@ -4,7 +4,10 @@ cli_sources = \
   src/cli/environment.cpp src/cli/environment.hpp \
   src/cli/fabric.cpp src/cli/fabric.hpp \
   src/cli/failure.hpp \
+  src/cli/files.cpp src/cli/files.hpp \
   src/cli/libraries.cpp src/cli/libraries.hpp \
+  src/cli/program.cpp src/cli/program.hpp \
+  src/cli/strings.hpp \
   src/cli/units.cpp src/cli/units.hpp \
   src/cli/words.hpp \
   src/cli/perf/channel.cpp src/cli/perf/channel.hpp \
@@ -37,41 +40,35 @@ cli_stress_sources = \
   src/cli/stress/worker.cpp src/cli/stress/worker.hpp
 
 cli_run_sources = \
-  src/cli/run.cpp src/cli/run.hpp \
-  src/cli/run_elf.cpp src/cli/run_elf.hpp \
-  src/cli/run_outlook.cpp src/cli/run_outlook.hpp
+  src/cli/run/run.cpp src/cli/run/run.hpp \
+  src/cli/run/elf_file.cpp src/cli/run/elf_file.hpp \
+  src/cli/run/outlook.cpp src/cli/run/outlook.hpp
 
 cli_doctor_sources = \
   src/cli/doctor/checks.hpp \
-  src/cli/doctor/config.cpp \
-  src/cli/doctor/config.hpp \
-  src/cli/doctor/doctor.cpp \
-  src/cli/doctor/doctor.hpp \
-  src/cli/doctor/endpoint.cpp \
-  src/cli/doctor/endpoint.hpp \
+  src/cli/doctor/config.cpp src/cli/doctor/config.hpp \
+  src/cli/doctor/directives.cpp src/cli/doctor/directives.hpp \
+  src/cli/doctor/doctor.cpp src/cli/doctor/doctor.hpp \
+  src/cli/doctor/endpoint.cpp src/cli/doctor/endpoint.hpp \
   src/cli/doctor/host.cpp \
   src/cli/doctor/peer.cpp \
-  src/cli/doctor/report.cpp \
-  src/cli/doctor/report.hpp \
+  src/cli/doctor/process.cpp \
+  src/cli/doctor/report.cpp src/cli/doctor/report.hpp \
   src/cli/doctor/server_config.cpp \
   src/cli/doctor/system.cpp \
   src/cli/doctor/tab_file.cpp \
+  src/cli/doctor/text_file.cpp src/cli/doctor/text_file.hpp \
   src/cli/doctor/trials.cpp
 
 cli_stat_sources = \
-  src/cli/option_list.cpp \
-  src/cli/option_list.hpp \
+  src/cli/option_list.cpp src/cli/option_list.hpp \
   src/cli/stat/formats.hpp \
   src/cli/stat/page.cpp \
-  src/cli/stat/period.cpp \
-  src/cli/stat/period.hpp \
-  src/cli/stat/processes.cpp \
-  src/cli/stat/processes.hpp \
+  src/cli/stat/period.cpp src/cli/stat/period.hpp \
+  src/cli/stat/processes.cpp src/cli/stat/processes.hpp \
   src/cli/stat/prometheus.cpp \
-  src/cli/stat/sample.cpp \
-  src/cli/stat/sample.hpp \
-  src/cli/stat/stat.cpp \
-  src/cli/stat/stat.hpp
+  src/cli/stat/sample.cpp src/cli/stat/sample.hpp \
+  src/cli/stat/stat.cpp src/cli/stat/stat.hpp
 
 cli_json_sources = \
   src/cli/doctor/report_json.cpp \
@@ -80,7 +77,7 @@ cli_json_sources = \
   src/cli/stat/json.cpp
 
 EXTRA_DIST += $(cli_doctor_sources) $(cli_json_sources) $(cli_stat_sources)
-EXTRA_DIST += $(cli_sources) $(cli_run_sources) $(cli_stress_sources) 
+EXTRA_DIST += $(cli_sources) $(cli_run_sources) $(cli_stress_sources)
 
 # Everything but the command line, so that tests can link it.
 noinst_LTLIBRARIES += libcli.la

@@ -14,7 +14,7 @@
 #include "cli/flags.hpp"
 #include "cli/option_list.hpp"
 #include "cli/perf/perf.hpp"
-#include "cli/run.hpp"
+#include "cli/run/run.hpp"
 #include "cli/stat/stat.hpp"
 #include "cli/stress/stress.hpp"
 

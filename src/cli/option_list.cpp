@@ -5,29 +5,19 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "cli/strings.hpp"
 
 namespace sluice::cli {
 namespace {
-
-std::string with_backslashes(std::string_view plain, std::string_view special) {
-  std::string marked;
-  for (const char c : plain) {
-    if (special.find(c) != std::string_view::npos) marked += '\\';
-    marked += c;
-  }
-  return marked;
-}
 
 std::string option_entry(const sluice_option& option, std::string_view format) {
   const bool has_default = *option.default_value != '\0';
   if (format == "markdown") {
     return text("| `{}` | {} | {} |\n", option.key,
-                has_default ? text("`{}`", option.default_value) : "",
-                with_backslashes(option.help, "|*<"));
+                has_default ? text("`{}`", option.default_value) : "", escaped(option.help, "|*<"));
   }
   const std::string setting = text("{}={}", option.key, has_default ? option.default_value : "");
-  if (format == "man")
-    return text(".TP\n.B {}\n{}.\n", setting, with_backslashes(option.help, "-"));
+  if (format == "man") return text(".TP\n.B {}\n{}.\n", setting, escaped(option.help, "-"));
   return text("{:<24} {}\n", setting, option.help);
 }
 

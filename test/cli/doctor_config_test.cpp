@@ -1,4 +1,9 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
 
 #include "base/text.hpp"
 #include "cli/doctor/config.hpp"
@@ -45,6 +50,37 @@ TEST(ServerConfig, IsReadInEveryFormThatOrangeFsReads) {
                 ElementsAre("ok bmi_ib,bmi_tcp", "ok ib_port=2", "ok a is ib://a:1,tcp://a:2"))
         << form;
   }
+}
+
+TEST(ServerConfig, VariablesComeFromTheEnvironment) {
+  setenv("SLUICE_TEST_HOST", "a", 1);
+  EXPECT_THAT(findings_in(with_aliases("Alias a ib://${SLUICE_TEST_HOST:-b}:${SLUICE_UNSET:-1}")),
+              Contains("ok a is ib://a:1"));
+}
+
+TEST(ServerConfig, IncludedFilesAreReadInTheirPlace) {
+  const std::string folder = text("{}sluice-include-{}", testing::TempDir(), getpid());
+  ASSERT_EQ(mkdir(folder.c_str(), 0700), 0);
+  const std::map<std::string, std::string> files{{folder + "/a.alias", "Alias a ib://a:1"},
+                                                 {folder + "/b.alias", "\nAlias b ib://a:1"},
+                                                 {folder + "/loop", "Include " + folder + "/loop"}};
+  for (const auto& [path, contents] : files) std::ofstream{path} << contents;
+  const auto including = [&](const std::string& name) {
+    return findings_in(with_aliases(text("IncludePath {}\nInclude {}", folder, name)));
+  };
+
+  EXPECT_THAT(including("a.alias"),
+              ElementsAre(HasSubstr("note line 6: clients too"), "ok bmi_ib", "ok a is ib://a:1"));
+  EXPECT_THAT(including("*.alias"),
+              Contains(text("problem line 2 of {0}/b.alias: line 1 of {0}/a.alias has ib://a:1 too",
+                            folder)));
+  EXPECT_THAT(including("loop"), Contains(HasSubstr("/loop includes itself")));
+  EXPECT_THAT(including("absent"), Contains(HasSubstr("problem line 6: cannot read")));
+  EXPECT_THAT(findings_in(with_aliases("Include a.alias")),
+              Contains(HasSubstr("warning line 5: a.alias is sought in the working directory")));
+
+  for (const auto& [path, contents] : files) unlink(path.c_str());
+  rmdir(folder.c_str());
 }
 
 TEST(TabFile, OnlyOrangeFsEntriesAreRead) {

@@ -58,6 +58,16 @@ TEST(OptionVariable, ReplacesOneKeyAndKeepsTheRest) {
   EXPECT_EQ(kVariable.text(), "max_window=9,log=debug,window=4");
 }
 
+TEST(OptionVariable, IsDividedAsTheMethodDividesIt) {
+  constexpr OptionVariable kVariable{"SLUICE_TEST_LIST"};
+  setenv("SLUICE_TEST_LIST", "Send-Window=8 log=info; allow=10.0.0.0/8,fd00::/8 stray=", 1);
+  EXPECT_EQ(kVariable.get("send_window"), "8");
+  EXPECT_EQ(kVariable.get("log"), "info");
+
+  kVariable.set("send_window", "4");
+  EXPECT_EQ(kVariable.text(), "log=info,allow=10.0.0.0/8,fd00::/8,stray=,send_window=4");
+}
+
 TEST(Address, NeedsASchemeAHostAndAPort) {
   for (const char* text : {"ib://h:1", "rdma://10.0.0.1:65535/orangefs", "ib-east://h:3335"}) {
     EXPECT_NO_THROW(check_address(text)) << text;

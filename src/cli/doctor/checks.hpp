@@ -12,18 +12,21 @@
 
 namespace sluice::cli::doctor {
 
-// system.cpp: what can be seen without libibverbs.
+// system.cpp
 void describe_system(Report& report);
 std::optional<Options> check_options(Report& report);
 // Compares the kernel's devices with those that libibverbs lists.
 void check_kernel_devices(Report& report, const std::vector<std::string>& listed);
 void check_descriptor_limit(Report& report);
+
+// process.cpp
 void check_process(Report& report, pid_t pid);
 
 // host.cpp
 struct Usable {
   std::string scheme;
   std::string host;
+  std::string port;  // "mlx5_0:1"
 };
 // Returns a way in which this host has reached itself, if there is one.
 std::optional<Usable> check_host(Report& report, const Options& options);

@@ -2,12 +2,12 @@
 // that passes here must work there. No name is looked up and no server is called.
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cli/doctor/report.hpp"
+#include "cli/doctor/text_file.hpp"
 
 namespace sluice::cli::doctor {
 
@@ -17,19 +17,9 @@ void check_config(Report& report, std::string_view contents);
 
 // The rest is shared by the two kinds.
 
-struct Line {
-  // "line 12: ..."
-  [[nodiscard]] std::string about(std::string_view fact) const;
-
-  std::size_t number;
-  std::string text;
-};
-
 void check_server_config(Report& report, const std::vector<Line>& lines);
 void check_tab_file(Report& report, const std::vector<Line>& lines);
 
-// Keeps empty items, as BMI does.
-std::vector<std::string> split_at_commas(std::string_view list);
 // "ib" for "ib-zone://host:3335"; empty if it is no address.
 std::string scheme_of(std::string_view address);
 bool is_sluice_scheme(std::string_view scheme);

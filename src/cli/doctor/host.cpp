@@ -9,7 +9,7 @@
 
 #include "cli/doctor/checks.hpp"
 #include "cli/fabric.hpp"
-#include "cli/stat/processes.hpp"
+#include "cli/files.hpp"
 #include "connect/socket_address.hpp"
 #include "memory/lock_limit.hpp"
 
@@ -152,8 +152,7 @@ std::optional<std::string> cm_address(const verbs::PortChoice& choice) {
   const std::vector<std::string> own = choice.port.interfaces();
   return ipv4_address([&](std::string_view name) {
     if (is_ethernet(choice.port)) return std::ranges::count(own, name) > 0;
-    return stat::first_line_of(text("/sys/class/net/{}/type", name)) ==
-           std::to_string(ARPHRD_INFINIBAND);
+    return first_line_of(text("/sys/class/net/{}/type", name)) == std::to_string(ARPHRD_INFINIBAND);
   });
 }
 
@@ -164,13 +163,13 @@ std::optional<Usable> check_schemes(Report& report, const Options& options,
   const bool iwarp = choice.device->is_iwarp();
   if (iwarp) {
     report.note("loopback", "ib:// cannot connect over iWARP: use rdma:// addresses");
-  } else if (const Usable way{"ib", "127.0.0.1"};
+  } else if (const Usable way{"ib", "127.0.0.1", choice.port.name};
              check_loopback(report, options, way, Level::problem)) {
     usable = way;
   }
   if (const auto address = cm_address(choice); !address) {
     report.note("loopback", "rdma:// was not tried: the port has no IPv4 address");
-  } else if (const Usable way{"rdma", *address};
+  } else if (const Usable way{"rdma", *address, choice.port.name};
              check_loopback(report, options, way, iwarp ? Level::problem : Level::warning)) {
     usable = usable.value_or(way);
   }

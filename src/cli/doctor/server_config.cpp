@@ -1,70 +1,22 @@
 // A server's configuration: BMIModules, BMIOpts and the Alias lines.
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <optional>
 
 #include "base/option_syntax.hpp"
 #include "base/text.hpp"
 #include "cli/doctor/config.hpp"
+#include "cli/doctor/directives.hpp"
+#include "cli/strings.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
 
-struct Directive {
-  Line line;
-  std::vector<std::string> values;
-};
-
-struct Words {
-  std::vector<std::string> kept;
-  std::string lost;  // OrangeFS drops a word that a comment follows with no space between.
-  std::string_view before_comment;
-};
-
-Words split_words(std::string_view line) {
-  Words words;
-  std::string word;
-  char quote = 0;
-  std::size_t at = 0;
-  for (; at < line.size() && (quote != 0 || line[at] != '#'); ++at) {
-    const char c = line[at];
-    if (c == '\\' && at + 1 < line.size()) {
-      word += line[++at];
-    } else if (quote != 0 ? c == quote : c == '"' || c == '\'') {
-      quote = quote != 0 ? '\0' : c;
-    } else if (quote != 0 || std::isspace(static_cast<unsigned char>(c)) == 0) {
-      word += c;
-    } else if (!word.empty()) {
-      words.kept.push_back(std::exchange(word, ""));
-    }
-  }
-  words.before_comment = line.substr(0, at);
-  if (at < line.size()) {
-    words.lost = word;
-  } else if (!word.empty()) {
-    words.kept.push_back(word);
-  }
-  return words;
-}
-
-std::vector<Line> join_continued(const std::vector<Line>& lines) {
-  std::vector<Line> joined;
-  bool continues = false;
-  for (const Line& line : lines) {
-    if (!continues) joined.push_back({line.number, ""});
-    std::string& whole = joined.back().text.append(line.text);
-    if (whole.ends_with('\r')) whole.pop_back();
-    continues = whole.ends_with('\\') && !whole.ends_with("\\\\");
-    if (continues) whole.pop_back();
-  }
-  return joined;
-}
-
 std::string joined_with(std::string_view glue, auto first, auto last) {
   std::string whole;
-  for (auto word = first; word != last; ++word)
+  for (auto word = first; word != last; ++word) {
     whole.append(word == first ? "" : glue).append(*word);
+  }
   return whole;
 }
 
@@ -72,15 +24,13 @@ class ServerConfig {
  public:
   explicit ServerConfig(Report& report) : report_{report} {}
 
-  void read(const Line& line) {
-    const Words words = split_words(line.text);
-    if (words.kept.empty()) return;
-    const std::string key = lowercase(words.kept.front());
-    const Directive directive{line, {words.kept.begin() + 1, words.kept.end()}};
+  void read(const Directive& directive) {
+    const Line& line = directive.line;
+    const std::string key = lowercase(directive.key);
     const bool ours = key.find("bmi") < key.find('_') || key.find("alias") != std::string::npos;
-    if (ours && !check_plain_text(report_, line, words.before_comment)) return;
-    if (ours && !words.lost.empty()) {
-      report_.problem("file", line.about(text("\"{}\" is lost to the comment", words.lost)),
+    if (ours && !check_plain_text(report_, line, line.text)) return;
+    if (ours && !directive.lost.empty()) {
+      report_.problem("file", line.about(text("\"{}\" is lost to the comment", directive.lost)),
                       "put a space before the #");
     } else if (key.starts_with('<')) {
       section_ = key.starts_with("</") ? "" : key;
@@ -90,11 +40,8 @@ class ServerConfig {
       if (check_place(directive, "BMIOpts", "<Defaults>")) options_ = directive;
     } else if (key == "alias") {
       if (check_place(directive, "Alias", "<Aliases>")) aliases_.push_back(directive);
-    } else if (key == "include") {
-      report_.note("file", line.about("what it includes is not checked"));
-      includes_ = true;
     } else if (ours) {
-      check_spelling(line, words.kept.front());
+      check_spelling(line, directive.key);
     }
   }
 
@@ -102,7 +49,6 @@ class ServerConfig {
     if (modules_) check_modules(*modules_);
     if (options_) check_options(*options_);
     for (const Directive& alias : aliases_) check_alias(alias);
-    if (includes_) return;
     if (!modules_) report_.problem("modules", "there is no BMIModules", "add BMIModules bmi_ib");
     if (aliases_.empty()) {
       report_.problem("alias", "there is no Alias", "add Alias NAME ib://host:3335 to <Aliases>");
@@ -136,7 +82,7 @@ class ServerConfig {
     const std::string list = joined_with("", modules.values.begin(), modules.values.end());
     const std::vector<std::string> known{"bmi_ib", "bmi_rdma", "bmi_tcp",    "bmi_gm",
                                          "bmi_mx", "bmi_zoid", "bmi_portals"};
-    for (const std::string& name : split_at_commas(list)) {
+    for (const std::string& name : split_at(list, ',')) {
       if (std::ranges::count(known, name) == 0) {
         report_.problem("modules", modules.line.about(text("there is no module \"{}\"", name)),
                         "write bmi_ib, bmi_rdma or bmi_tcp, joined by commas");
@@ -178,7 +124,7 @@ class ServerConfig {
     if (!check_address_list(report_, line, list)) return;
 
     std::vector<std::string> schemes;
-    for (const std::string& address : split_at_commas(list)) {
+    for (const std::string& address : split_at(list, ',')) {
       sound &= check_unique(line, address);
       schemes.push_back(scheme_of(address));
     }
@@ -188,9 +134,9 @@ class ServerConfig {
   }
 
   bool check_unique(const Line& line, const std::string& what) {
-    const auto [earlier, fresh] = first_uses_.emplace(what, line.number);
+    const auto [earlier, fresh] = first_uses_.emplace(what, line.place());
     if (!fresh) {
-      report_.problem("alias", line.about(text("line {} has {} too", earlier->second, what)),
+      report_.problem("alias", line.about(text("{} has {} too", earlier->second, what)),
                       "give each server a name and an address of its own");
     }
     return fresh;
@@ -214,19 +160,18 @@ class ServerConfig {
 
   Report& report_;
   std::string section_;
-  bool includes_ = false;
   std::optional<Directive> modules_;
   std::optional<Directive> options_;
   std::vector<Directive> aliases_;
   std::vector<std::string> schemes_;  // Of the modules; empty if those are not known.
-  std::map<std::string, std::size_t> first_uses_;
+  std::map<std::string, std::string> first_uses_;
 };
 
 }  // namespace
 
 void check_server_config(Report& report, const std::vector<Line>& lines) {
   ServerConfig config{report};
-  for (const Line& line : join_continued(lines)) config.read(line);
+  for (const Directive& directive : read_directives(report, lines)) config.read(directive);
   config.check();
 }
 

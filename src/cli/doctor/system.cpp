@@ -1,4 +1,4 @@
-#include <glob.h>
+// What can be seen of this host without libibverbs.
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -11,8 +11,7 @@
 #include "cli/doctor/checks.hpp"
 #include "cli/environment.hpp"
 #include "cli/fabric.hpp"
-#include "cli/stat/period.hpp"
-#include "cli/stat/processes.hpp"
+#include "cli/files.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
@@ -24,21 +23,15 @@ std::string sysfs_class(std::string_view name) {
 }
 
 std::vector<std::string> names_in(const std::string& folder) {
-  glob_t found{};
-  std::vector<std::string> names;
-  if (glob((folder + '*').c_str(), 0, nullptr, &found) == 0) {
-    for (const char* path : std::span{found.gl_pathv, found.gl_pathc}) {
-      names.emplace_back(path + folder.size());
-    }
-  }
-  globfree(&found);
+  std::vector<std::string> names = paths_matching(folder + '*');
+  for (std::string& name : names) name.erase(0, folder.size());
   return names;
 }
 
 std::optional<std::string> device_file_of(const std::string& device) {
   const std::string folder = sysfs_class("infiniband_verbs");
   for (const std::string& node : names_in(folder)) {
-    if (stat::first_line_of(folder + node + "/ibdev") == device) return "/dev/infiniband/" + node;
+    if (first_line_of(folder + node + "/ibdev") == device) return "/dev/infiniband/" + node;
   }
   return std::nullopt;
 }
@@ -118,31 +111,6 @@ void check_descriptor_limit(Report& report) {
   } else {
     report.warning("descriptors", fact + "; peers beyond half of that are slower to be found dead",
                    "raise it (ulimit -n, or LimitNOFILE= in the service unit)");
-  }
-}
-
-void check_process(Report& report, pid_t pid) {
-  const auto samples = stat::sample_process(pid);
-  if (!samples) {
-    const std::string& message = samples.error().message;
-    const std::size_t remedy = std::min(message.find("; "), message.size());
-    report.problem("process", text("process {}: {}", pid, message.substr(0, remedy)),
-                   message.substr(std::min(remedy + 2, message.size())));
-    return;
-  }
-  for (const stat::Sample& sample : *samples) {
-    report.ok("process", text("{} ({}) runs Sluice {} for {}://, with {} peers and {} of {} pinned",
-                              sample.program, pid, sample.release, sample.scheme,
-                              sample.value("peers"), size_text(sample.value("pinned_bytes")),
-                              size_text(sample.value("pinned_limit_bytes"))));
-    for (const char* counter : {"link_failures", "adapter_failures", "refused_peers"}) {
-      if (sample.value(counter) == 0) continue;
-      report.warning("process", text("{} is {}", counter, sample.value(counter)),
-                     "its log gives the causes");
-    }
-    for (const auto& [budget, evidence, advice] : stat::Period{{}, sample}.obstacles()) {
-      report.warning("process", text("{}: {}", budget, evidence), advice);
-    }
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "cli/doctor/config.hpp"
+#include "cli/strings.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
@@ -37,7 +38,7 @@ std::optional<TabEntry> parse_entry(std::string line) {
 
 bool check_file_system_names(Report& report, const Line& line, const std::string& servers) {
   std::string first_name;
-  for (const std::string& address : split_at_commas(servers)) {
+  for (const std::string& address : split_at(servers, ',')) {
     const std::string name = address.substr(address.rfind('/') + 1);
     if (first_name.empty()) first_name = name;
     if (std::ranges::count(address, '/') != 3 || name.empty()) {
@@ -86,7 +87,7 @@ void check_entry(Report& report, const Line& line, const TabEntry& entry) {
   if (check_address_list(report, line, entry.servers) &&
       check_file_system_names(report, line, entry.servers)) {
     const bool uses_sluice = std::ranges::any_of(
-        split_at_commas(entry.servers), [](auto& any) { return is_sluice_scheme(scheme_of(any)); });
+        split_at(entry.servers, ','), [](auto& any) { return is_sluice_scheme(scheme_of(any)); });
     const std::string fact = text("{} is {}", entry.mount_point, entry.servers);
     if (uses_sluice) {
       report.ok("mount", fact);

@@ -1,55 +1,20 @@
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <sstream>
+#include <cstdlib>
 
-#include "base/descriptor.hpp"
-#include "cli/child.hpp"
 #include "cli/doctor/checks.hpp"
-#include "cli/failure.hpp"
 #include "cli/libraries.hpp"
+#include "cli/program.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
 
-constexpr unsigned kLongestTrialSeconds = 600;
+constexpr std::chrono::minutes kLongestTrial{10};
 
-// Collects what a child writes to one of its streams.
-class Capture {
- public:
-  Capture() : file_{memfd_create("output", MFD_CLOEXEC)} {
-    if (!file_) throw_errno("cannot keep a program's output");
-  }
-
-  void take_over(int stream) const { dup2(file_.number(), stream); }
-
-  [[nodiscard]] std::string contents() const {
-    std::ostringstream all;
-    all << std::ifstream{text("/proc/self/fd/{}", file_.number())}.rdbuf();
-    return all.str();
-  }
-
- private:
-  Descriptor file_;
-};
-
-void run_trial(Report& report, const std::string& name, std::vector<std::string> command) {
-  std::vector<char*> arguments;
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  const Capture output;
-  const Capture errors;
-  const Child::Ending ending = Child{[&]() -> int {
-                                 output.take_over(STDOUT_FILENO);
-                                 errors.take_over(STDERR_FILENO);
-                                 alarm(kLongestTrialSeconds);
-                                 execv(arguments.front(), arguments.data());
-                                 throw_errno("cannot run " + command.front());
-                               }}.wait();
-  report.attach(name, output.contents());
-  if (std::string log = errors.contents(); !log.empty()) report.attach(name + "_log", log);
+void run_trial(Report& report, const std::string& name, const std::vector<std::string>& command) {
+  const auto [ending, output, errors] = run_program(command, kLongestTrial);
+  report.attach(name, output);
+  if (!errors.empty()) report.attach(name + "_log", errors);
   if (ending.clean()) {
     report.ok(name, "passed; the report has its results");
   } else {
@@ -57,7 +22,7 @@ void run_trial(Report& report, const std::string& name, std::vector<std::string>
   }
 }
 
-// Beside the libraries if a packager has put it there, or among the tests of a build tree.
+// Installed beside the libraries, or among the tests of a build tree.
 std::optional<std::string> find_conformance_suite() {
   const std::string method = loaded_library("libsluice.so").value_or("");
   for (const char* place : {"sluice/conformance", "../test/conformance"}) {
@@ -72,16 +37,16 @@ std::optional<std::string> find_conformance_suite() {
 void run_trials(Report& report, const Usable& way, const std::string& conformance_program) {
   if (const auto suite =
           conformance_program.empty() ? find_conformance_suite() : conformance_program) {
+    setenv("SLUICE_TEST_PORT", way.port.c_str(), 1);
     run_trial(report, "conformance", {*suite});
   } else {
-    report.note("conformance",
-                "skipped: it is not built. In a build tree, `make test/conformance`; then name it "
-                "with --conformance");
+    report.warning("conformance", "skipped: this Sluice was built without the suite",
+                   "install libgtest-dev, then configure, make and install again");
   }
   const auto run_own = [&](const std::string& name, std::vector<std::string> flags) {
     flags.insert(flags.begin(),
                  {"/proc/self/exe", name, "--json", "--scheme", way.scheme, "--host", way.host});
-    run_trial(report, name, std::move(flags));
+    run_trial(report, name, flags);
   };
   run_own("stress", {"--clients", "4", "--count", "20"});
   run_own("perf", {"--duration", "50ms"});

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <set>
 
+#include "cli/files.hpp"
 #include "connect/status_socket.hpp"
 
 namespace sluice::cli::stat {
@@ -90,12 +91,6 @@ sluice::Failure explain_silence(pid_t pid) {
 }
 
 }  // namespace
-
-std::string first_line_of(const std::string& path) {
-  std::string line;
-  std::getline(std::ifstream{path}, line);
-  return line;
-}
 
 std::vector<pid_t> listed_processes(std::istream& sockets) {
   const std::string marker = text(" @{}", connect::StatusAddress::kPrefix);

@@ -1,20 +1,12 @@
 #include <map>
 
 #include "cli/stat/formats.hpp"
+#include "cli/strings.hpp"
 
 namespace sluice::cli::stat {
 namespace {
 
 // The text is printable, so these two are all that could end a label or a line.
-std::string escaped(std::string_view plain, std::string_view special) {
-  std::string safe;
-  for (const char c : plain) {
-    if (special.find(c) != std::string_view::npos) safe += '\\';
-    safe += c;
-  }
-  return safe;
-}
-
 std::string label(std::string_view name, std::string_view value) {
   return text("{}=\"{}\"", name, escaped(value, "\\\""));
 }

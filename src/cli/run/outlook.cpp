@@ -1,9 +1,6 @@
-#include "cli/run_outlook.hpp"
+#include "cli/run/outlook.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -14,7 +11,8 @@
 #include <vector>
 
 #include "cli/failure.hpp"
-#include "cli/run_elf.hpp"
+#include "cli/program.hpp"
+#include "cli/run/elf_file.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -33,31 +31,11 @@ bool gains_privileges(const std::string& path) {
 }
 
 // What `loader --list program` prints.
-std::string list_libraries(std::string loader, const std::string& program_path) {
+std::string list_libraries(const std::string& loader, const std::string& program_path) {
+  constexpr std::chrono::seconds kPatience{60};
   std::array<char, PATH_MAX> program{};  // resolved, since $ORIGIN depends on it
   if (realpath(program_path.c_str(), program.data()) == nullptr) return {};
-  std::array<int, 2> pipe{};
-  if (pipe2(pipe.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, pipe[1], STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, pipe[1], STDERR_FILENO);
-  std::string flag = "--list";
-  const std::array<char*, 4> argv{loader.data(), flag.data(), program.data(), nullptr};
-  pid_t child = 0;
-  const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(pipe[1]);
-
-  std::string listing;
-  std::array<char, 4096> block{};
-  for (ssize_t got = 0; (got = read(pipe[0], block.data(), block.size())) > 0;) {
-    listing.append(block.data(), static_cast<std::size_t>(got));
-  }
-  close(pipe[0]);
-  if (error == 0) waitpid(child, nullptr, 0);
-  return listing;
+  return run_program({loader, "--list", program.data()}, kPatience).output;
 }
 
 // The program, then its libraries in the order in which the loader searches them for a symbol.

@@ -1,4 +1,4 @@
-#include "cli/run.hpp"
+#include "cli/run/run.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,13 +7,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cli/libraries.hpp"
-#include "cli/run_outlook.hpp"
+#include "cli/run/outlook.hpp"
+#include "cli/strings.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -31,8 +31,8 @@ bool is_program(const std::string& path) {
 std::string find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return is_program(name) ? name : "";
   const char* const variable = std::getenv("PATH");
-  std::istringstream folders{std::string{variable == nullptr ? "/bin:/usr/bin" : variable} + ':'};
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  for (const std::string& folder :
+       split_at(variable == nullptr ? "/bin:/usr/bin" : variable, ':')) {
     std::string path = (folder.empty() ? "." : folder) + '/' + name;
     if (is_program(path)) return path;
   }

@@ -1,4 +1,4 @@
-#include "cli/run_elf.hpp"
+#include "cli/run/elf_file.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
