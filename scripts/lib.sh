@@ -4,6 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${JOBS:-$(nproc)}
+cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
 
 library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libfmt-dev libexpected-dev libboost-dev
   libcli11-dev nlohmann-json3-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
@@ -14,7 +15,10 @@ test_packages=(jq)
 say() { echo "dev: $*" >&2; }
 die() { say "$@" && exit 1; }
 
-has_active_rdma_port() { grep -qs ACTIVE /sys/class/infiniband/*/ports/*/state; }
+# Prints this host's first active RDMA port, as in mlx5_0:1, or fails.
+active_rdma_port() {
+  grep -ls ': ACTIVE$' /sys/class/infiniband/*/ports/*/state | awk -F/ 'NR == 1 { print $5 ":" $7 }'
+}
 
 # require_packages PACKAGE...: installs those that are missing. Without dpkg it lists them all.
 require_packages() {
@@ -38,6 +42,15 @@ require_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# unpack_package PACKAGE FOLDER: gets a package's files without installing it, which takes no
+# privilege and starts no service.
+unpack_package() (
+  mkdir -p "$cache_dir"
+  scratch=$(mktemp -d -p "$cache_dir") && trap 'rm -rf "$scratch"' EXIT && cd "$scratch" &&
+    apt-get download -qq -o APT::Sandbox::User=root "$1" >&2 && dpkg -x ./*.deb files &&
+    rm -rf "$2" && mv -T files "$2"
+)
 
 # quietly LOG COMMAND...: shows the command's output only if it fails.
 quietly() {
