@@ -41,6 +41,10 @@ include src/preload/local.mk
 include src/cli/local.mk
 include man/local.mk
 
+if BUILD_CONFORMANCE
+include test/soft/conformance.mk
+endif
+
 if BUILD_TESTS
 include test/engine.mk
 include test/fuzz/local.mk

@@ -46,6 +46,11 @@ SLUICE_OPTIONAL([tests], [BUILD_TESTS], [
   SLUICE_FIND([missing_tests], [librapidcheck-dev], [rapidcheck/Random.h],
               [RAPIDCHECK_LIBS], [-lrapidcheck], [rc::Random().next()])
 ])
+AS_IF([test "$enable_tests" = yes], [enable_conformance=yes])
+SLUICE_OPTIONAL([conformance], [BUILD_CONFORMANCE], [
+  SLUICE_FIND([missing_conformance], [libgtest-dev], [gtest/gtest.h],
+              [CONFORMANCE_LIBS], [-lgtest_main -lgtest], [testing::InitGoogleTest()])
+], [conformance checks])
 SLUICE_OPTIONAL([benchmarks], [BUILD_BENCHMARKS], [
   SLUICE_FIND([missing_benchmarks], [libbenchmark-dev], [benchmark/benchmark.h],
               [BENCHMARK_LIBS], [-lbenchmark], [benchmark::RunSpecifiedBenchmarks()])
@@ -57,4 +62,5 @@ AC_CONFIG_FILES([Makefile pkgconfig/sluice.pc pkgconfig/sluice-bmi.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([tests: $enable_tests])
+AC_MSG_NOTICE([conformance checks, for sluice doctor --full: $enable_conformance])
 AC_MSG_NOTICE([benchmarks: $enable_benchmarks])

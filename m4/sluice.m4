@@ -23,17 +23,19 @@ AC_DEFUN([SLUICE_FIND], [
   AS_IF([test "$sluice_found" = no], [AS_VAR_APPEND([$1], [" $2"])])
 ])
 
-# SLUICE_OPTIONAL(NAME, CONDITIONAL, CHECKS)
+# SLUICE_OPTIONAL(NAME, CONDITIONAL, CHECKS, [WHAT = NAME])
 # Adds --enable-NAME. By default the part is built if CHECKS leave missing_NAME empty.
 AC_DEFUN([SLUICE_OPTIONAL], [
   AC_ARG_ENABLE([$1],
-    [AS_HELP_STRING([--enable-$1], [build the $1 (default: if their libraries are found)])],
+    [AS_HELP_STRING([--enable-$1],
+                    [build the ]m4_default([$4], [$1])[ (default: if their libraries are found)])],
     [], [enable_$1=auto])
   missing_$1=
   AS_IF([test "$enable_$1" != no], [
     $3
     AS_IF([test -z "$missing_$1"], [enable_$1=yes],
-          [test "$enable_$1" = yes], [AC_MSG_ERROR([the $1 need the Debian packages$missing_$1])],
+          [test "$enable_$1" = yes],
+          [AC_MSG_ERROR([--enable-$1 needs the Debian packages$missing_$1])],
           [enable_$1="no (they need the Debian packages$missing_$1)"])
   ])
   AM_CONDITIONAL([$2], [test "$enable_$1" = yes])

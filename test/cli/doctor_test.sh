@@ -38,3 +38,11 @@ printf '#!/bin/sh\necho broken; exit 3\n' >suite && chmod +x suite
 expect_status 1 'conformance +exited with status 3' sluice doctor --full --conformance ./suite
 jq -e ".problems == 1 and .conformance == \"broken\n\" and $(passed stress) and
   (.perf.results | length > 0)" sluice-report.json >/dev/null || fail "$(<sluice-report.json)"
+
+# An installed program finds its conformance suite, which runs on the port that Sluice would use.
+installed=$(find "$SLUICE_BUILD_DIR/stage" -path '*/bin/sluice')
+LD_LIBRARY_PATH=$(dirname "$(find "$SLUICE_BUILD_DIR/stage" -name libsluice.so)") \
+  SLUICE_SOFT=devices=2,ports=2,port_down=1+2+3 \
+  expect_status 0 '^ok +conformance' "$installed" doctor --soft --full --report installed.json
+jq -e '(.conformance | test("PASSED  . [1-9][0-9] tests")) and .stress.passed' installed.json \
+  >/dev/null || fail "$(<installed.json)"

@@ -1,11 +1,3 @@
-check_LTLIBRARIES += test/libsoft-rig.la
-test_libsoft_rig_la_SOURCES = \
-  test/soft/cm_rig.cpp test/soft/cm_rig.hpp test/soft/rig.cpp test/soft/rig.hpp
-
-check_PROGRAMS += test/conformance
-test_conformance_SOURCES = test/soft/cm_conformance.cpp test/soft/verbs_conformance.cpp
-test_conformance_LDFLAGS = $(RUN_IN_PLACE)
-test_conformance_LDADD = test/libsoft-rig.la $(RDMACM_LIBS) $(VERBS_LIBS) $(GTEST_MAIN_LIBS)
 DEVICE_TESTS += test/conformance
 PLAIN_TESTS += test/soft/profiles.sh
 EXTRA_DIST += test/soft/profiles.sh

@@ -9,16 +9,34 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <iostream>
+#include <sstream>
 #include <system_error>
 #include <thread>
 
 namespace sluice::soft::test {
 namespace {
 
-ibv_context* open_first_device() {
+// SLUICE_TEST_PORT names one, as in "mlx5_1:2". By default it is the first of the first device.
+struct ChosenPort {
+  ChosenPort() {
+    const char* const variable = std::getenv("SLUICE_TEST_PORT");
+    std::istringstream name{variable == nullptr ? "" : variable};
+    std::getline(name, device, ':') >> number;
+  }
+
+  std::string device;
+  unsigned number = 1;
+};
+
+ibv_context* open_chosen_device() {
+  const std::string name = ChosenPort{}.device;
   ibv_device** list = checked(ibv_get_device_list(nullptr), "ibv_get_device_list");
-  ibv_context* context = *list == nullptr ? nullptr : ibv_open_device(*list);
+  ibv_device** device = list;
+  while (*device != nullptr && !name.empty() && name != ibv_get_device_name(*device)) ++device;
+  errno = ENODEV;
+  ibv_context* context = *device == nullptr ? nullptr : ibv_open_device(*device);
   ibv_free_device_list(list);
   return context;
 }
@@ -96,8 +114,9 @@ Posted try_post(ibv_qp* qp, std::vector<Work> chain) {
 }
 
 Node::Node(const Shape& shape, ibv_device* device)
-    : context(checked(device != nullptr ? ibv_open_device(device) : open_first_device(),
+    : context(checked(device != nullptr ? ibv_open_device(device) : open_chosen_device(),
                       "ibv_open_device")),
+      port_number(static_cast<std::uint8_t>(ChosenPort{}.number)),
       pd(checked(ibv_alloc_pd(context), "ibv_alloc_pd")),
       channel(checked(ibv_create_comp_channel(context), "ibv_create_comp_channel")),
       cq(checked(ibv_create_cq(context, shape.cq_entries, this, channel, 0), "ibv_create_cq")) {
@@ -110,11 +129,11 @@ Node::Node(const Shape& shape, ibv_device* device)
   }
   qp = checked(create_qp(shape), "ibv_create_qp");
 
-  std::array<ibv_gid_entry, 64> gids{};
+  std::vector<ibv_gid_entry> gids(1024);
   check(ibv_query_gid_table(context, gids.data(), gids.size(), 0) > 0, "ibv_query_gid_table");
   for (const ibv_gid_entry& entry : gids) {
     const bool ipv4 = entry.gid.global.subnet_prefix == 0;
-    if (entry.port_num == 1 && entry.gid_type == IBV_GID_TYPE_ROCE_V2 && ipv4) {
+    if (entry.port_num == port_number && entry.gid_type == IBV_GID_TYPE_ROCE_V2 && ipv4) {
       gid_index_ = static_cast<std::uint8_t>(entry.gid_index);
     }
   }
@@ -155,9 +174,9 @@ ibv_mw* Node::window() {
 
 Card Node::card(const ibv_qp* of) const {
   ibv_port_attr port{};
-  check(ibv_query_port(context, 1, &port) == 0, "ibv_query_port");
+  check(ibv_query_port(context, port_number, &port) == 0, "ibv_query_port");
   Card result{(of != nullptr ? of : qp)->qp_num, port.lid, {}};
-  check(ibv_query_gid(context, 1, gid_index_, &result.gid) == 0, "ibv_query_gid");
+  check(ibv_query_gid(context, port_number, gid_index_, &result.gid) == 0, "ibv_query_gid");
   return result;
 }
 
@@ -165,7 +184,7 @@ void Node::initialise(const Tuning& tuning, ibv_qp* which) const {
   ibv_qp_attr attr{};
   attr.qp_state = IBV_QPS_INIT;
   attr.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
-  attr.port_num = 1;
+  attr.port_num = port_number;
   attr.pkey_index = tuning.pkey_index;
   modify(which != nullptr ? which : qp, attr,
          IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_PKEY_INDEX);
@@ -181,7 +200,7 @@ void Node::connect(const Card& peer, const Tuning& tuning, ibv_qp* which) const 
   attr.rq_psn = Tuning{}.send_psn;
   attr.max_dest_rd_atomic = attr.max_rd_atomic = 1;
   attr.min_rnr_timer = 12;
-  attr.ah_attr.port_num = 1;
+  attr.ah_attr.port_num = port_number;
   attr.ah_attr.dlid = peer.lid;
   attr.ah_attr.is_global = peer.lid == 0 ? 1 : 0;
   attr.ah_attr.grh = {peer.gid, 0, gid_index_, 1, 0};

@@ -95,7 +95,7 @@ struct Posted {
 
 Posted try_post(ibv_qp* qp, std::vector<Work> chain);
 
-// The first device, opened, with one CQ and one QP.
+// The device under test, opened, with one CQ and one QP.
 class Node {
  public:
   explicit Node(const Shape& shape = {}, ibv_device* device = nullptr);
@@ -127,6 +127,7 @@ class Node {
   [[nodiscard]] bool is_iwarp() const;
 
   ibv_context* context = nullptr;
+  std::uint8_t port_number;
   ibv_device_attr limits{};
   ibv_pd* pd = nullptr;
   ibv_comp_channel* channel = nullptr;

@@ -32,8 +32,8 @@ class Connected : public Verbs {
 TEST_F(Verbs, PortIsActiveAndHasTheDefaultPartition) {
   ibv_port_attr port{};
   __be16 pkey = 0;
-  ASSERT_EQ(ibv_query_port(a.context, 1, &port), 0);
-  ASSERT_EQ(ibv_query_pkey(a.context, 1, 0, &pkey), 0);
+  ASSERT_EQ(ibv_query_port(a.context, a.port_number, &port), 0);
+  ASSERT_EQ(ibv_query_pkey(a.context, a.port_number, 0, &pkey), 0);
   EXPECT_EQ(port.state, IBV_PORT_ACTIVE);
   EXPECT_EQ(port.lid == 0, port.link_layer == IBV_LINK_LAYER_ETHERNET);
   EXPECT_EQ(pkey, 0xffff);
