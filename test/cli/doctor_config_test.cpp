@@ -1,9 +1,6 @@
 #include <gmock/gmock.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include <fstream>
-#include <map>
+#include <cstdlib>
 
 #include "base/text.hpp"
 #include "cli/doctor/config.hpp"
@@ -58,31 +55,6 @@ TEST(ServerConfig, VariablesComeFromTheEnvironment) {
               Contains("ok a is ib://a:1"));
 }
 
-TEST(ServerConfig, IncludedFilesAreReadInTheirPlace) {
-  const std::string folder = text("{}sluice-include-{}", testing::TempDir(), getpid());
-  ASSERT_EQ(mkdir(folder.c_str(), 0700), 0);
-  const std::map<std::string, std::string> files{{folder + "/a.alias", "Alias a ib://a:1"},
-                                                 {folder + "/b.alias", "\nAlias b ib://a:1"},
-                                                 {folder + "/loop", "Include " + folder + "/loop"}};
-  for (const auto& [path, contents] : files) std::ofstream{path} << contents;
-  const auto including = [&](const std::string& name) {
-    return findings_in(with_aliases(text("IncludePath {}\nInclude {}", folder, name)));
-  };
-
-  EXPECT_THAT(including("a.alias"),
-              ElementsAre(HasSubstr("note line 6: clients too"), "ok bmi_ib", "ok a is ib://a:1"));
-  EXPECT_THAT(including("*.alias"),
-              Contains(text("problem line 2 of {0}/b.alias: line 1 of {0}/a.alias has ib://a:1 too",
-                            folder)));
-  EXPECT_THAT(including("loop"), Contains(HasSubstr("/loop includes itself")));
-  EXPECT_THAT(including("absent"), Contains(HasSubstr("problem line 6: cannot read")));
-  EXPECT_THAT(findings_in(with_aliases("Include a.alias")),
-              Contains(HasSubstr("warning line 5: a.alias is sought in the working directory")));
-
-  for (const auto& [path, contents] : files) unlink(path.c_str());
-  rmdir(folder.c_str());
-}
-
 TEST(TabFile, OnlyOrangeFsEntriesAreRead) {
   EXPECT_THAT(
       findings_in("# ib://old:1/fs /x pvfs2\n/dev/sda1 / ext4 defaults 0 1\n\n"
@@ -110,6 +82,8 @@ TEST(Config, EachMistakeIsNamedWithItsLine) {
       {with_defaults("BMIOpts ib_port=0"), "problem line 2: bad value \"0\" for ib_port"},
       {with_defaults("BMIOpts send_windw=8"), "the nearest known one is send_window"},
       {with_defaults(""), "problem there is no BMIModules"},
+      {with_aliases("Include aliases.conf"), "problem line 5: OrangeFS refuses Include"},
+      {"IncludePath /etc", "problem line 1: OrangeFS refuses IncludePath"},
       {with_aliases(""), "problem there is no Alias"},
       {with_aliases("BMIOpts ib_port=2"), "problem line 5: BMIOpts stands in <aliases>"},
       {with_aliases("Alias ib://a:1"), "problem line 5: an Alias needs a name and an address"},

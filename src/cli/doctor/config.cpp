@@ -87,7 +87,7 @@ void check_bmi_options(Report& report, const Line& line, std::string_view option
 }
 
 void check_config(Report& report, std::string_view contents) {
-  const auto lines = lines_of(report, contents, "");
+  const auto lines = lines_of(report, contents);
   if (!lines) return;
   if (std::ranges::any_of(*lines, begins_server_setting)) {
     check_server_config(report, *lines);

@@ -1,11 +1,8 @@
 #include "cli/doctor/directives.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <utility>
-
-#include "cli/files.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
@@ -14,7 +11,7 @@ std::vector<Line> join_continued(const std::vector<Line>& lines) {
   std::vector<Line> joined;
   bool continues = false;
   for (const Line& line : lines) {
-    if (!continues) joined.push_back({line.file, line.number, ""});
+    if (!continues) joined.push_back({line.number, ""});
     std::string& whole = joined.back().text.append(line.text);
     if (whole.ends_with('\r')) whole.pop_back();
     continues = whole.ends_with('\\') && !whole.ends_with("\\\\");
@@ -67,76 +64,15 @@ Directive split_words(Line line) {
   return directive;
 }
 
-class DirectiveReader {
- public:
-  explicit DirectiveReader(Report& report) : report_{report} {}
-
-  // IncludePath lasts to the end of its own file, and the environment overrides it.
-  void read(const std::vector<Line>& lines) {
-    const char* const forced_folder = std::getenv("DC_INCLUDEPATH");
-    std::string folder;
-    for (Line& line : join_continued(lines)) {
-      Directive directive = split_words(std::move(line));
-      const std::string key = lowercase(directive.key);
-      if (key != "include" && key != "includepath") {
-        if (!key.empty()) directives_.push_back(std::move(directive));
-      } else if (directive.values.empty()) {
-        report_.problem("file", directive.line.about(directive.key + " has no value"),
-                        "give it one, with a space before any #");
-      } else if (key == "includepath") {
-        folder = directive.values.front();
-      } else {
-        include(directive, forced_folder != nullptr ? forced_folder : folder);
-      }
-    }
-  }
-
-  std::vector<Directive> take() { return std::move(directives_); }
-
- private:
-  void include(const Directive& directive, const std::string& folder) {
-    const Line& line = directive.line;
-    std::string path = directive.values.front();
-    if (!path.starts_with('/') && !folder.empty()) path = folder + '/' + path;
-    if (!path.starts_with('/')) {
-      report_.warning(
-          "include", line.about(path + " is sought in the working directory, not beside this file"),
-          "give its whole path, or set IncludePath");
-    }
-    if (path.find_first_of("*?") == std::string::npos) return include_file(line, path);
-    for (const std::string& match : paths_matching(path)) include_file(line, match);
-  }
-
-  void include_file(const Line& line, const std::string& path) {
-    if (std::ranges::count(open_files_, path) > 0) {
-      report_.problem("include", line.about(path + " includes itself"), "take this line out");
-      return;
-    }
-    const auto contents = read_config_file(path);
-    if (!contents) {
-      report_.problem("include", line.about(contents.error().message),
-                      "put the file there, on servers and on clients");
-      return;
-    }
-    report_.note("include", line.about(text("clients too must have {}: a server sends them only "
-                                            "the first file",
-                                            path)));
-    open_files_.push_back(path);
-    if (const auto lines = lines_of(report_, *contents, path)) read(*lines);
-    open_files_.pop_back();
-  }
-
-  Report& report_;
-  std::vector<std::string> open_files_;
-  std::vector<Directive> directives_;
-};
-
 }  // namespace
 
-std::vector<Directive> read_directives(Report& report, const std::vector<Line>& lines) {
-  DirectiveReader reader{report};
-  reader.read(lines);
-  return reader.take();
+std::vector<Directive> read_directives(const std::vector<Line>& lines) {
+  std::vector<Directive> directives;
+  for (Line& line : join_continued(lines)) {
+    Directive directive = split_words(std::move(line));
+    if (!directive.key.empty()) directives.push_back(std::move(directive));
+  }
+  return directives;
 }
 
 }  // namespace sluice::cli::doctor

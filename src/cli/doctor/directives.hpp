@@ -1,4 +1,4 @@
-// The syntax of a server's configuration: words, quotes, comments, variables and Include.
+// The syntax of a server's configuration: words, quotes, comments and variables.
 #pragma once
 
 #include <string>
@@ -15,7 +15,6 @@ struct Directive {
   std::string lost;  // OrangeFS drops a word that a comment follows with no space between.
 };
 
-// In the order in which OrangeFS meets them, each Include giving way to what it includes.
-std::vector<Directive> read_directives(Report& report, const std::vector<Line>& lines);
+std::vector<Directive> read_directives(const std::vector<Line>& lines);
 
 }  // namespace sluice::cli::doctor

@@ -40,6 +40,11 @@ class ServerConfig {
       if (check_place(directive, "BMIOpts", "<Defaults>")) options_ = directive;
     } else if (key == "alias") {
       if (check_place(directive, "Alias", "<Aliases>")) aliases_.push_back(directive);
+    } else if (key == "include" || key == "includepath") {
+      // Its parser knows these two, but allows them in no section.
+      report_.problem("file",
+                      line.about(text("OrangeFS refuses {}, wherever it stands", directive.key)),
+                      "put the included lines into this file");
     } else if (ours) {
       check_spelling(line, directive.key);
     }
@@ -134,9 +139,9 @@ class ServerConfig {
   }
 
   bool check_unique(const Line& line, const std::string& what) {
-    const auto [earlier, fresh] = first_uses_.emplace(what, line.place());
+    const auto [earlier, fresh] = first_uses_.emplace(what, line.number);
     if (!fresh) {
-      report_.problem("alias", line.about(text("{} has {} too", earlier->second, what)),
+      report_.problem("alias", line.about(text("line {} has {} too", earlier->second, what)),
                       "give each server a name and an address of its own");
     }
     return fresh;
@@ -164,14 +169,14 @@ class ServerConfig {
   std::optional<Directive> options_;
   std::vector<Directive> aliases_;
   std::vector<std::string> schemes_;  // Of the modules; empty if those are not known.
-  std::map<std::string, std::string> first_uses_;
+  std::map<std::string, std::size_t> first_uses_;
 };
 
 }  // namespace
 
 void check_server_config(Report& report, const std::vector<Line>& lines) {
   ServerConfig config{report};
-  for (const Directive& directive : read_directives(report, lines)) config.read(directive);
+  for (const Directive& directive : read_directives(lines)) config.read(directive);
   config.check();
 }
 

@@ -12,26 +12,23 @@ namespace {
 constexpr std::size_t kLargestConfig = 16 * sluice::kMiB;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-bool check_encoding(Report& report, std::string_view contents, const std::string& file) {
-  const auto about = [&](const std::string& fact) {
-    return file.empty() ? fact : text("{}: {}", file, fact);
-  };
+bool check_encoding(Report& report, std::string_view contents) {
   if (contents.find('\0') != std::string_view::npos) {
     report.problem("file",
-                   about("it holds NUL bytes, so it is UTF-16 or not text; OrangeFS reads neither"),
+                   "it holds NUL bytes, so it is UTF-16 or not text; OrangeFS reads neither",
                    "save it as plain text (iconv -f UTF-16 -t ASCII)");
     return false;
   }
   if (trimmed(contents).find('\r') != std::string_view::npos &&
       trimmed(contents).find('\n') == std::string_view::npos) {
-    report.problem("file", about("its lines end in CR alone, so OrangeFS sees only one"),
+    report.problem("file", "its lines end in CR alone, so OrangeFS sees only one",
                    "convert it (tr '\\r' '\\n')");
     return false;
   }
   if (contents.starts_with(kByteOrderMark)) {
     const bool spoils_nothing = contents.find_first_of("#\r\n") == kByteOrderMark.size();
     report.add(spoils_nothing ? Level::warning : Level::problem, "file",
-               about("it begins with a byte order mark, which spoils line 1 for OrangeFS"),
+               "it begins with a byte order mark, which spoils line 1 for OrangeFS",
                "save it without one (dos2unix)");
   }
   return true;
@@ -39,12 +36,8 @@ bool check_encoding(Report& report, std::string_view contents, const std::string
 
 }  // namespace
 
-std::string Line::place() const {
-  return sluice::text("line {}{}{}", number, file.empty() ? "" : " of ", file);
-}
-
 std::string Line::about(std::string_view fact) const {
-  return sluice::text("{}: {}", place(), fact);
+  return sluice::text("line {}: {}", number, fact);
 }
 
 Result<std::string> read_config_file(const std::string& path) {
@@ -61,13 +54,12 @@ Result<std::string> read_config_file(const std::string& path) {
   return contents;
 }
 
-std::optional<std::vector<Line>> lines_of(Report& report, std::string_view contents,
-                                          const std::string& file) {
-  if (!check_encoding(report, contents, file)) return std::nullopt;
+std::optional<std::vector<Line>> lines_of(Report& report, std::string_view contents) {
+  if (!check_encoding(report, contents)) return std::nullopt;
   if (contents.starts_with(kByteOrderMark)) contents.remove_prefix(kByteOrderMark.size());
   std::vector<Line> lines;
   for (std::string& line : split_at(contents, '\n')) {
-    lines.push_back({file, lines.size() + 1, std::move(line)});
+    lines.push_back({lines.size() + 1, std::move(line)});
   }
   return lines;
 }

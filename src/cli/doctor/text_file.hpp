@@ -13,12 +13,9 @@
 namespace sluice::cli::doctor {
 
 struct Line {
-  // "line 12", or "line 12 of aliases.conf".
-  [[nodiscard]] std::string place() const;
   // "line 12: ..."
   [[nodiscard]] std::string about(std::string_view fact) const;
 
-  std::string file;  // Empty unless it was included by another.
   std::size_t number;
   std::string text;
 };
@@ -26,7 +23,6 @@ struct Line {
 Result<std::string> read_config_file(const std::string& path);
 
 // Reports a bad encoding. Gives nothing if that leaves no lines to check.
-std::optional<std::vector<Line>> lines_of(Report& report, std::string_view contents,
-                                          const std::string& file);
+std::optional<std::vector<Line>> lines_of(Report& report, std::string_view contents);
 
 }  // namespace sluice::cli::doctor
