@@ -30,4 +30,4 @@ lose_a_server debug
 grep -A32 'the connection with .* failed' debug.txt | grep "${address#ib://}: .* ms before: " >events.txt
 [[ $(wc -l <events.txt) == 32 ]] || fail "32 events do not follow the failure: $(<debug.txt)"
 grep -qE 'received a message of type [0-9]+, [0-9]+ bytes$' events.txt || fail "$(<events.txt)"
-grep -oE '[0-9.]+ ms before' events.txt | LC_ALL=C sort -cnrs || fail "out of order: $(<events.txt)"
+sed -nE 's/.*requests up to ([0-9]+) of.*/\1/p' events.txt | sort -cn || fail "out of order: $(<events.txt)"
