@@ -8,9 +8,7 @@ cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
 
 library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libfmt-dev libexpected-dev libboost-dev
   libcli11-dev nlohmann-json3-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
-tool_packages=(make autoconf automake libtool pkgconf)
-# shellcheck disable=SC2034 # The test commands use it.
-test_packages=(jq)
+tool_packages=(make autoconf automake libtool pkgconf jq)
 
 say() { echo "dev: $*" >&2; }
 die() { say "$@" && exit 1; }
@@ -34,8 +32,9 @@ require_packages() {
   ((${#missing[@]} > 0)) || return 0
 
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "first run, as root: apt-get install ${missing[*]}"
     sudo=(sudo)
+    { command -v sudo >/dev/null && sudo -p 'dev: password for %p, to install packages: ' true; } ||
+      die "first run, as root: apt-get update && apt-get install ${missing[*]}"
   fi
   say "installing ${missing[*]}${sudo:+ (with sudo)}"
   "${sudo[@]}" apt-get update -qq >&2 || say "going on with the package lists as they are"
