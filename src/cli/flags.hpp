@@ -63,7 +63,12 @@ class Flags {
   CLI::Option* sizes(const std::string& name, std::vector<std::uint64_t>& variable,
                      std::uint64_t most, const std::string& help) {
     return add(name, "SIZE,...", help, [&variable, most](Text list) {
-      for (Text text : split(list)) variable.push_back(parse_size(text, 0, most));
+      for (Text text : split(list)) {
+        if (!variable.empty() && text.size() == 3 && text.starts_with('0') && is_digits(text)) {
+          throw UsageError("'" + list + "' is read as a list; write a size without commas");
+        }
+        variable.push_back(parse_size(text, 0, most));
+      }
     });
   }
 
@@ -91,8 +96,9 @@ class Flags {
     const auto name_of = [choices](Enum value) { return choices[static_cast<std::size_t>(value)]; };
     const auto store = [&variable, choices](Text list) {
       variable.clear();
-      for (Text text : split(list))
+      for (Text text : split(list)) {
         variable.push_back(static_cast<Enum>(position_of(text, choices)));
+      }
     };
     return add(name, "LIST", help + ": " + CLI::detail::join(choices, ", "), store)
         ->default_str(variable.size() == choices.size() ? "all"
@@ -112,7 +118,7 @@ class Flags {
   }
 
   CLI::Option* path(const std::string& name, std::string& variable, const std::string& help) {
-    return add(name, "FILE", help, [&variable](Text text) {
+    return add_verbatim(name, "FILE", help, [&variable](Text text) {
       if (text.empty()) throw UsageError("the file's name is empty");
       variable = text;
     });
@@ -121,8 +127,16 @@ class Flags {
  private:
   using Text = const std::string&;
 
+  // A value that was pasted, or read from a file, may come with a space or a CR.
   CLI::Option* add(const std::string& name, const std::string& type, const std::string& help,
                    std::function<void(Text)> store) {
+    return add_verbatim(name, type, help, [store = std::move(store)](Text text) {
+      store(CLI::detail::trim_copy(text));
+    });
+  }
+
+  CLI::Option* add_verbatim(const std::string& name, const std::string& type,
+                            const std::string& help, std::function<void(Text)> store) {
     const auto callback = [name, store = std::move(store)](const CLI::results_t& words) {
       try {
         store(words.back());
@@ -137,7 +151,13 @@ class Flags {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
-  static std::vector<std::string> split(Text list) { return CLI::detail::split(list, ','); }
+  static std::vector<std::string> split(Text list) {
+    std::vector<std::string> items = CLI::detail::split(list, ',');
+    for (std::string& item : items) CLI::detail::trim(item);
+    return items;
+  }
+
+  static bool is_digits(Text text) { return text.find_first_not_of("0123456789") == text.npos; }
 
   static std::uint64_t parse_number(Text text, std::uint64_t least, std::uint64_t most) {
     std::uint64_t number = 0;

@@ -155,8 +155,9 @@ void add_doctor(CLI::App& app, Action& action) {
   command->footer(kDoctorExamples);
 
   Flags subject{*command, "Subject (by default, this host)"};
-  CLI::Option* const address =
-      command->add_option("ADDRESS", settings->address, "A server, as ib://host:port");
+  CLI::Option* const address = command->add_option_function<std::string>(
+      "ADDRESS", [settings](const std::string& text) { settings->address = text; },
+      "A server, as ib://host:port");
   CLI::Option* const config =
       subject.path("--config", settings->config, "A server's configuration, or a tab file")
           ->excludes(address);
@@ -165,7 +166,8 @@ void add_doctor(CLI::App& app, Action& action) {
   CLI::Option* const full =
       subject.flag("--full", settings->full, "This host, then conformance, stress and perf")
           ->excludes(address, config, pid);
-  subject.path("--conformance", settings->conformance, "The conformance suite")->needs(full);
+  subject.path("--conformance", settings->conformance, "Another suite than the installed one")
+      ->needs(full);
   subject.flag("--soft", settings->soft, "Use the soft adapter");
 
   Flags output{*command, "Output"};

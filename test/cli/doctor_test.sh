@@ -21,6 +21,8 @@ wait "$started"
 if grep warning server.txt; then fail "doctor has disturbed the server"; fi
 
 expect_status 2 'is not like ib://' sluice doctor tcp://127.0.0.1:1
+expect_status 2 'is not like ib://' sluice doctor ''
+expect_status 1 'Connection refused' sluice doctor " tcp://127.0.0.1:1, $address"$'\r'
 expect_status 1 'cannot read absent.conf' sluice doctor --config absent.conf
 expect_status 1 'cannot write' sluice doctor --report absent/report.json
 

@@ -35,3 +35,5 @@ refused 'at least twice' stress --faults --fault-interval 1m
 refused "'localhost:3335' is not like ib://" stress --connect localhost:3335
 refused 'excludes' perf --listen ib://127.0.0.1:1 --connect ib://127.0.0.1:1
 refused "size: '2G' is not from 0" perf --size 8,2G
+refused "'1,024' is read as a list" perf --size 1,024
+refused "size: '2G' is not from 0" perf --size $' 8 , 2G\r'

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <fstream>
 
+#include "base/option_syntax.hpp"
 #include "cli/doctor/checks.hpp"
 #include "cli/doctor/config.hpp"
 #include "cli/fabric.hpp"
@@ -11,6 +12,14 @@
 namespace sluice::cli::doctor {
 namespace {
 
+// The whole list if it has none.
+std::string entry_for_sluice(const std::string& addresses) {
+  for (const std::string_view entry : split_items(addresses)) {
+    if (is_sluice_scheme(scheme_of(entry))) return std::string{entry};
+  }
+  return addresses;
+}
+
 void examine(Report& report, const Settings& settings) {
   if (!settings.config.empty()) return check_config_file(report, settings.config);
   describe_system(report);
@@ -18,7 +27,7 @@ void examine(Report& report, const Settings& settings) {
 
   const std::optional<Options> options = check_options(report);
   if (!options) return;
-  if (!settings.address.empty()) return check_peer(report, *options, settings.address);
+  if (settings.address) return check_peer(report, *options, *settings.address);
 
   const std::optional<Usable> way = check_host(report, *options);
   if (settings.full && way) run_trials(report, *way, settings.conformance);
@@ -27,7 +36,7 @@ void examine(Report& report, const Settings& settings) {
 }  // namespace
 
 int run(const Settings& settings) {
-  if (!settings.address.empty()) check_address(settings.address);
+  if (settings.address) check_address(entry_for_sluice(*settings.address));
   if (settings.soft) {
     FabricSettings fabric;
     fabric.soft = true;

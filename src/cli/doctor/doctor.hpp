@@ -9,7 +9,7 @@ namespace sluice::cli::doctor {
 
 struct Settings {
   // What to examine. With none of these, this host.
-  std::string address;
+  std::optional<std::string> address;  // or a list of them, as in an Alias
   std::string config;
   std::optional<unsigned> pid;
 
