@@ -2,13 +2,21 @@
 # Set-ups that are broken on purpose. Doctor must name each cause.
 # shellcheck source=test/cli/lib.sh
 . "$SLUICE_SOURCE_DIR/test/cli/lib.sh"
-export SLUICE_TEST_DEVICE=soft
+
+# What runs doctor.
+under=()
 
 # Takes CHECK REGEX ARGUMENT...: that check must find a problem that matches, and offer a remedy.
 names() {
-  expect_status 1 "^problem +$1 +.*$2" sluice doctor "${@:3}"
+  expect_status 1 "^problem +$1 +.*$2" on_device "${under[@]}" "$SLUICE" doctor "${@:3}"
   grep -A1 -E "^problem +$1 " output.txt | grep -q remedy: || fail "no remedy: $(<output.txt)"
 }
+
+if [[ $SLUICE_TEST_DEVICE == real ]]; then
+  # shellcheck source=test/cli/doctor_kernel_faults.sh
+  . "$SLUICE_SOURCE_DIR/test/cli/doctor_kernel_faults.sh"
+  exit
+fi
 
 # Starts a server, with the caller's environment, at $address.
 serve() {

@@ -12,7 +12,8 @@ namespace sluice::cli::doctor {
 namespace {
 
 constexpr std::string_view kSeeServerLog =
-    "see the server's log (allow, max_peers), and that it serves this scheme on that port";
+    "see the server's log (allow, max_peers, gid_index), and that it serves this scheme on that "
+    "port";
 
 std::string_view remedy_for(const Error& error) {
   switch (error.code) {
@@ -24,6 +25,8 @@ std::string_view remedy_for(const Error& error) {
     case Errc::network_down:
     case Errc::address_unavailable:
       return "run `sluice doctor` on both hosts, and compare routes, link layers, GIDs and pkey";
+    case Errc::no_device:
+      return "with rdma://, name the address of the server's RDMA port (IPoIB on InfiniBand)";
     case Errc::no_memory:
       return "raise ulimit -l, or LimitMEMLOCK= in the service unit";
     case Errc::reset:

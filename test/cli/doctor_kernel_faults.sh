@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154
+# The part of doctor_faults_test.sh that breaks the kernel's own devices, in the guest of rxe-vm.
+[[ $HOSTNAME == rxehost && -d /run/job ]] || skip "it would break this host's RDMA set-up"
+
+# Takes SCRIPT: doctor runs after it, in mounts of its own.
+after() { under=(unshare -m sh -ec "$1"'; exec "$@"' sh); }
+
+after 'mount -t tmpfs none /etc/libibverbs.d'
+names provider 'the kernel has rxe0, but libibverbs does not'
+
+after 'cp -a /dev/infiniband /run/closed; chmod 0 /run/closed/*; mount -B /run/closed /dev/infiniband'
+under+=(setpriv --bounding-set -dac_override)
+names permission 'uverbs0 .*Permission denied'
+
+under=(prlimit --memlock=65536 setpriv --bounding-set -ipc_lock)
+names memory 'RLIMIT_MEMLOCK is 64 KiB'
+
+# A device of its own, since other tests need the two.
+under=()
+ip link add idle0 type veth peer name idle1
+rdma link add rxe2 type rxe netdev idle0
+SLUICE_OPTIONS=device=rxe2 names choice 'no active RDMA port.*rxe2:1 \(idle0, down\)'
+rdma link delete rxe2
+ip link delete idle0
+
+names route 'No such device|no RDMA device has a route' rdma://127.0.0.1:3335
+grep -q "address of the server's RDMA port" output.txt || fail "$(<output.txt)"
+names tcp 'Connection refused' ib://rxepeer:3335
+names handshake 'nobody listens' rdma://rxepeer:3335
+
+# The server is at the other end of the cable, with a link-local GID and a smaller MTU.
+ip link set rdma1 mtu 1500
+SLUICE_OPTIONS=gid_index=0 on-rxe1 "$SLUICE" perf --listen ib://rxepeer:3335 >server.txt 2>&1 &
+trap 'kill -KILL $(jobs -p); ip link set rdma1 mtu 9000' EXIT
+await "the server" grep -qs Serving server.txt
+SLUICE_OPTIONS=gid_index=1 names handshake 'no GID of one kind' ib://rxepeer:3335
+expect_status 0 "^warning +mtu +the path's MTU is 1024" sluice doctor ib://rxepeer:3335
+SLUICE_OPTIONS=dialect=stock,peer_timeout_ms=4000 names mtu 'not have MTU 4096' ib://rxepeer:3335
