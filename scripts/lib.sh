@@ -18,6 +18,9 @@ active_rdma_port() {
   grep -ls ': ACTIVE$' /sys/class/infiniband/*/ports/*/state | awk -F/ 'NR == 1 { print $5 ":" $7 }'
 }
 
+# may_sudo PURPOSE
+may_sudo() { command -v sudo >/dev/null && sudo -p "dev: password for %p, ${1//%/%%}: " true; }
+
 # require_packages PACKAGE...: installs those that are missing. Without dpkg it lists them all.
 require_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -33,7 +36,7 @@ require_packages() {
 
   if ((EUID != 0)); then
     sudo=(sudo)
-    { command -v sudo >/dev/null && sudo -p 'dev: password for %p, to install packages: ' true; } ||
+    may_sudo "to install packages" ||
       die "first run, as root: apt-get update && apt-get install ${missing[*]}"
   fi
   say "installing ${missing[*]}${sudo:+ (with sudo)}"
@@ -62,6 +65,8 @@ quietly() {
 configure_tree() {
   build_dir=$root/build/$1
   local arguments=("${@:2}")
+  # Make would take that build's objects for this one's.
+  [[ ! -e $root/config.status ]] || die "the checkout holds a build of its own; run make distclean"
   require_packages "${tool_packages[@]}" "${library_packages[@]}"
   mkdir -p "$build_dir"
 
