@@ -9,13 +9,23 @@
 namespace sluice::memory {
 namespace {
 
+constexpr std::size_t kLeastStep = 4 * kKiB;
+
 std::size_t rank(PinUse use) { return static_cast<std::size_t>(use); }
+
+std::size_t reserve_of(std::size_t limit) { return std::min(limit / 8, 64 * kMiB); }
 
 }  // namespace
 
-std::size_t PinBudget::reserve() const { return std::min(limit_ / 8, 64 * kMiB); }
+// Messages may hold more than their part of a limit that has shrunk. Transfers share what is left.
+std::size_t PinBudget::reserve() const {
+  return std::min(reserve_of(limit_),
+                  (limit_ - std::min(limit_, used_up_to(PinUse::messages))) / 2);
+}
 
-std::size_t PinBudget::step() const { return std::min(std::bit_floor(reserve() / 2), kMiB); }
+std::size_t PinBudget::step() const {
+  return std::clamp(std::bit_floor(reserve() / 2), kLeastStep, kMiB);
+}
 
 std::size_t PinBudget::used_up_to(PinUse use) const {
   return std::accumulate(used_.begin(), used_.begin() + rank(use) + 1, std::size_t{0});
@@ -23,9 +33,10 @@ std::size_t PinBudget::used_up_to(PinUse use) const {
 
 bool PinBudget::charge(PinUse use, std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
+  const std::size_t each = use == PinUse::messages ? reserve_of(limit_) : reserve();
   // Each use, together with those before it, leaves one reserve to every later use.
   for (std::size_t later = rank(use); later < used_.size(); ++later) {
-    const std::size_t kept = (used_.size() - 1 - later) * reserve();
+    const std::size_t kept = (used_.size() - 1 - later) * each;
     if (used_up_to(static_cast<PinUse>(later)) + bytes > limit_ - kept) return false;
   }
   used_.at(rank(use)) += bytes;
@@ -77,6 +88,11 @@ std::size_t PinBudget::steps_per_peer() const {
 std::size_t PinBudget::largest_grant() const {
   const std::scoped_lock lock{mutex_};
   return limit_ - std::min(limit_, reserve() + used_up_to(PinUse::messages));
+}
+
+std::size_t PinBudget::largest_grant_ever() const {
+  const std::scoped_lock lock{mutex_};
+  return ceiling_ - reserve_of(ceiling_);
 }
 
 void PinBudget::add_to(Counters& counters) const {

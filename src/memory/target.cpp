@@ -5,19 +5,27 @@
 #include "memory/mapping.hpp"
 
 namespace sluice::memory {
+namespace {
+
+Status check_fits_whole(const PinBudget& budget, std::size_t bytes) {
+  const std::size_t pinned = bytes + (2 * page_bytes());
+  const std::size_t most = budget.largest_grant();
+  if (pinned <= most) return {};
+  return failure(pinned > budget.largest_grant_ever() ? Errc::message_too_large : Errc::no_buffers,
+                 "a stock peer's message of {} must be pinned whole, and only {} can be; raise "
+                 "pinned_limit or RLIMIT_MEMLOCK (ulimit -l, or LimitMEMLOCK= in the service unit)",
+                 size_text(bytes), size_text(most));
+}
+
+}  // namespace
 
 Result<Target> Target::expose(Heap& heap, const std::shared_ptr<Domain>& domain, Cursor& cursor,
                               std::size_t wanted, TargetRules rules) {
   rules.may_use_window = rules.may_use_window && domain->uses_windows();
   if (!rules.all_at_once) {
     wanted = std::min(wanted, heap.budget().step_bytes());
-  } else if (const std::size_t most = heap.budget().largest_grant();
-             wanted + (2 * page_bytes()) > most) {
-    return failure(
-        Errc::no_buffers,
-        "a stock peer's message of {} must be pinned whole, and only {} can be; raise "
-        "pinned_limit or RLIMIT_MEMLOCK (ulimit -l, or LimitMEMLOCK= in the service unit)",
-        size_text(wanted), size_text(most));
+  } else if (const Status fits = check_fits_whole(heap.budget(), wanted); !fits) {
+    return forward_failure(fits);
   }
   const std::size_t run = cursor.peek_run(wanted).size();
   const bool in_place = run == wanted || (run > rules.copy_limit && !rules.all_at_once);

@@ -4,15 +4,10 @@
 
 namespace sluice::protocol {
 
-Chores::Chores(Basics& basics)
-    : basics_{basics}, retry_timer_{[this] {
-        if (waiting_to_grant_.empty() && waiting_to_send_.empty()) {
-          starved_since_.reset();
-          return;
-        }
-        basics_.timers.start(retry_timer_, kRetryPause);
-        retry_waiters();
-      }} {}
+Chores::Chores(Basics& basics, std::function<void()> on_starved)
+    : basics_{basics},
+      on_starved_{std::move(on_starved)},
+      retry_timer_{[this] { on_retry_timer(); }} {}
 
 Chore* Chores::begin() {
   while (ready()) {
@@ -40,6 +35,16 @@ bool Chores::wait_for_memory(Chore& chore, memory::PinUse use) {
 
 void Chores::on_memory_moved() {
   starved_since_.reset();
+  retry_waiters();
+}
+
+void Chores::on_retry_timer() {
+  if (waiting_to_grant_.empty() && waiting_to_send_.empty()) {
+    starved_since_.reset();
+    return;
+  }
+  if (starved_since_ && basics_.timers.now() - *starved_since_ >= kRetryPause) on_starved_();
+  basics_.timers.start(retry_timer_, kRetryPause);
   retry_waiters();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "base/basics.hpp"
@@ -27,7 +28,8 @@ class Chore : Immovable {
 // Chores run one at a time and in order, on whichever thread is about to leave the engine.
 class Chores : Immovable {
  public:
-  explicit Chores(Basics& basics);
+  // `on_starved` is called now and then while chores wait for memory and none moves.
+  Chores(Basics& basics, std::function<void()> on_starved);
 
   void schedule(Chore& chore) {
     chore.chore_hook.unlink();
@@ -50,9 +52,11 @@ class Chores : Immovable {
 
   static constexpr Duration kRetryPause = std::chrono::milliseconds{10};
 
+  void on_retry_timer();
   void retry_waiters();
 
   Basics& basics_;
+  std::function<void()> on_starved_;
   Queue ready_;
   Chore* running_ = nullptr;
   // Apart, so that a grant that does not fit never holds up a send that does.

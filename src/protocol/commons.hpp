@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <utility>
+
 #include "base/basics.hpp"
 #include "memory/heap.hpp"
 #include "protocol/chores.hpp"
@@ -23,13 +26,14 @@ class PeerKeeper {
 
 // What all peers of an engine work with.
 struct Commons {
-  Commons(Basics& shared, memory::Heap& memory) : basics{shared}, heap{memory} {}
+  Commons(Basics& shared, memory::Heap& memory, std::function<void()> on_starved)
+      : basics{shared}, heap{memory}, chores{shared, std::move(on_starved)} {}
 
   Basics& basics;
   memory::Heap& heap;
   Operations operations{basics.counters};
   Mailroom mailroom{basics.options};
-  Chores chores{basics};
+  Chores chores;
 };
 
 }  // namespace sluice::protocol

@@ -80,7 +80,8 @@ class Engine : Immovable {
   memory::Heap heap_;
   link::RequestPool requests_;
   adapter::AdapterSet adapters_{heap_, basics_};
-  Commons commons_{basics_, heap_};
+  // Where others share the lock limit, spare message buffers may hold what transfers were promised.
+  Commons commons_{basics_, heap_, [this] { adapters_.trim(); }};
   PeerTable peers_{commons_};
   Trim trim_{*this};
   bool forceful_ = false;

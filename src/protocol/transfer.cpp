@@ -61,10 +61,19 @@ bool Transfer::claim_share(std::size_t steps) {
 }
 
 std::optional<Errc> Transfer::wait_or_give_up(const Error& refusal, memory::PinUse use) {
-  if (refusal.code == Errc::no_memory && commons_.chores.wait_for_memory(*this, use)) return {};
+  const bool shortage = refusal.code == Errc::no_memory || refusal.code == Errc::no_buffers;
+  if (shortage && !hopeless(refusal) && commons_.chores.wait_for_memory(*this, use)) return {};
   commons_.basics.log.write(LogLevel::error, "a transfer of {} with {} failed: {}",
                             size_text(bytes_), peer_.name(), refusal.message);
-  return refusal.code == Errc::no_buffers ? Errc::no_memory : refusal.code;
+  return shortage || refusal.code == Errc::message_too_large ? Errc::no_memory : refusal.code;
+}
+
+// The progress of others brings no hope to one that would not fit even alone, so its own time runs.
+bool Transfer::hopeless(const Error& refusal) {
+  if (refusal.code != Errc::no_buffers) return false;
+  const Instant now = commons_.basics.timers.now();
+  if (!too_large_since_) too_large_since_ = now;
+  return now - *too_large_since_ >= commons_.basics.options.peer_timeout;
 }
 
 void Transfer::report_if_concluded() {

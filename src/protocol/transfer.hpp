@@ -67,11 +67,14 @@ class Transfer : public Chore {
   memory::Cursor cursor_;  // Belongs to work().
 
  private:
+  bool hopeless(const Error& refusal);
+
   Operation* operation_;
   Share& share_;
   Share::Claimant claimant_{*this};
   Share::Pass pass_;
   std::optional<Errc> outcome_;
+  std::optional<Instant> too_large_since_;
   bool linked_ = true;
   bool cancelled_ = false;
   Timer cancel_deadline_;

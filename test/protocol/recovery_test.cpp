@@ -346,6 +346,20 @@ TEST_P(Recovery, OneMebibyteOfLockableMemoryCarriesAnyNativeMessage) {
   exchange(pair);
 }
 
+// The engine believes that it may pin four times what the kernel allows.
+TEST_P(Recovery, SpareMessageBuffersYieldToATransferAtOnce) {
+  Node& server = node();
+  const Pair pair = connect(
+      node({.adapter = "lock_limit=2M", .options = "pinned_limit=8M,shared_receives=off"}), server);
+  std::vector<Pair> others;
+  for (int i = 0; i < 4; ++i) others.push_back(connect(pair.client.node, server));
+  for (const Pair& other : others) {
+    for (int i = 0; i < 16; ++i) send_unexpected(other.client, 16'000);
+  }
+  succeed_all();
+  succeed(transfer(pair.server, pair.client, 100 * kKiB, 100 * kKiB), 100ms);
+}
+
 TEST_P(Recovery, AFloodOfUnexpectedMessagesStopsAtItsBudget) {
   flood([](Address& to) -> Op& { return send_unexpected(to, 16'000); },
         [](const Pair& pair) { pair.server.node.takes_unexpected = true; });
