@@ -116,6 +116,7 @@ bool SendQueue::supports(const ibv_send_wr& wr) const {
     case IBV_WR_RDMA_WRITE_WITH_IMM:
       return qp_.profile().transport != Transport::iwarp;
     case IBV_WR_SEND_WITH_INV:
+      return qp_.profile().windows && qp_.owner().settings().true_invalidate;
     case IBV_WR_LOCAL_INV:
       return qp_.profile().windows;
     case IBV_WR_BIND_MW:

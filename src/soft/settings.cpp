@@ -116,6 +116,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"refuse_every", [](auto& s, const Item& i) { s.refuse_every = i.number(0); }},
     {"true_sge", [](auto& s, const Item& i) { s.true_sge = i.number(1); }},
     {"true_inline", [](auto& s, const Item& i) { s.true_inline_bytes = i.number(0); }},
+    {"true_invalidate", [](auto& s, const Item& i) { s.true_invalidate = i.flag(); }},
     {"max_sge", [](auto& s, const Item& i) { s.profile.max_sge = i.number(1, kMaxSge); }},
     {"max_inline", [](auto& s, const Item& i) { s.profile.max_inline_bytes = i.number(0, 4096U); }},
     {"max_cqe", [](auto& s, const Item& i) { s.profile.max_cqe = i.number(1, 1U << 24); }},

@@ -54,6 +54,7 @@ struct Settings {
   std::uint64_t refuse_every = 0;
   std::uint64_t true_sge = kUnlimited;
   std::uint64_t true_inline_bytes = kUnlimited;
+  bool true_invalidate = true;
   std::uint64_t lock_limit_bytes = kUnlimited;
   std::uint32_t devices = 1;
   std::uint32_t ports = 1;

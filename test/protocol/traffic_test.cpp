@@ -73,6 +73,14 @@ TEST_P(Traffic, RepostsWithFewerPiecesAndNoInlineData) {
   EXPECT_GT(pair.client.node.adapter_counts().refusals, 0U);
 }
 
+TEST_P(Traffic, ARefusedSendWithInvalidateGoesAsAPlainSend) {
+  const Pair pair = connect({.adapter = "true_invalidate=0", .options = ""});
+  const Layout pooled = Layout{kLarge}.in(Layout::Memory::pooled);
+  succeed(transfer(pair.client, pair.server, pooled, pooled));
+  const bool uses_windows = is("mlx5") && !stock();
+  EXPECT_EQ(pair.client.node.adapter_counts().refusals > 0, uses_windows);
+}
+
 TEST_P(Traffic, ARefusedInlineSendGetsABufferThoughLaterSendsWantThemAll) {
   Node& server = node();
   Address& to = node({.adapter = "true_inline=0", .options = "pinned_limit=768K"}).look_up(server);

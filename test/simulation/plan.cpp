@@ -21,6 +21,7 @@ Settings draw_limits(Random& random, const char* profile, Duration peer_timeout)
   maybe(adapter, random, 8, "refuse_every", {"2", "3", "7", "40"});
   maybe(adapter, random, 12, "true_sge", {"1", "3"});
   maybe(adapter, random, 12, "true_inline", {"0", "40"});
+  maybe(adapter, random, 12, "true_invalidate", {"0"});
   maybe(adapter, random, 8, "max_sge", {"1", "2"});
   maybe(adapter, random, 8, "max_inline", {"0", "64"});
   maybe(adapter, random, 8, "max_message", {"16K", "40000"});
