@@ -185,8 +185,6 @@ TEST_P(CmStrangers, AnIncompatibleVersionIsRefusedWithBothNumbers) {
 }
 
 TEST_P(CmStrangers, AMalformedMessageFailsItsConnectionAlone) {
-  // On Soft-RoCE one of these calls was once rejected with no word in the log, for no known reason.
-  NEEDS_SOFT_ADAPTER();
   using soft::test::Bytes;
   auto [server, client] = start_pair();
   const Ticket bystander = server.receive(kLarge);
@@ -210,7 +208,9 @@ TEST_P(CmStrangers, AMalformedMessageFailsItsConnectionAlone) {
       caller.connect();
       caller.finish_connecting();
       caller.node->post(soft::test::Work::send(1, {caller.node->buffer(malformed).whole()}));
-      caller.expect(RDMA_CM_EVENT_DISCONNECTED);
+      // The message can overtake the handshake's last word, and then the kernel's end is a reject.
+      const rdma_cm_event_type end = caller.next().type;
+      EXPECT_TRUE(end == RDMA_CM_EVENT_DISCONNECTED || end == RDMA_CM_EVENT_REJECTED) << end;
     }
   });
   EXPECT_EQ(server.counter("link_failures"), 6U);
