@@ -12,7 +12,6 @@ namespace {
 // How long the application may stay away before this thread stands in.
 constexpr Duration kAbsenceWhenBusy = std::chrono::milliseconds{10};
 constexpr Duration kAbsenceWhenIdle = std::chrono::milliseconds{160};
-constexpr Duration kLongestSleep = std::chrono::seconds{10};
 
 }  // namespace
 
@@ -33,10 +32,9 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
                      [this] { shared_.engine().take_device_events(); }},
       completions_{*loop_, shared.engine().adapters().completion_descriptor(), Interest::read,
                    [this] { check_attendance(); }},
-      attendance_timer_{[this] { check_attendance(); }},
+      attendance_due_{now() + kAbsenceWhenBusy},
       attendance_period_{kAbsenceWhenBusy} {
   device_events_.start();
-  shared.engine().basics().timers.start(attendance_timer_, attendance_period_);
 }
 
 Status ControlThread::start() {
@@ -78,12 +76,13 @@ void ControlThread::run() noexcept {
     std::this_thread::yield();
     lock.lock();
   }
-  while (!stopping_) take_turn(kLongestSleep);
+  while (!stopping_) take_turn(attendance_due_);
 }
 
-void ControlThread::take_turn(Duration longest_sleep) noexcept try {
+void ControlThread::take_turn(Instant latest_waking) noexcept try {
   switchboard_.do_business();
-  loop_->run_once(longest_sleep);
+  loop_->run_once(latest_waking);
+  if (now() >= attendance_due_) check_attendance();
 } catch (const std::exception& thrown) {
   shared_.engine().basics().log.write(LogLevel::error, "the control thread: {}", thrown.what());
 }
@@ -99,7 +98,7 @@ void ControlThread::check_attendance() {
   const std::uint64_t activity = shared_.engine().activity();
   const bool busy = std::exchange(activity_seen_, activity) != activity;
   attendance_period_ = busy ? kAbsenceWhenBusy : std::min(2 * attendance_period_, kAbsenceWhenIdle);
-  shared_.engine().basics().timers.start(attendance_timer_, attendance_period_);
+  attendance_due_ = now() + attendance_period_;
 }
 
 void ControlThread::after_fork_in_child() {

@@ -37,8 +37,9 @@ class ControlThread : Immovable {
   enum class Phase : std::uint8_t { held_up, running, dismissed };
 
   void run() noexcept;
-  void take_turn(Duration longest_sleep) noexcept;
+  void take_turn(Instant latest_waking) noexcept;
   void check_attendance();
+  [[nodiscard]] Instant now() { return shared_.engine().basics().timers.now(); }
 
   progress::SharedEngine& shared_;
   std::unique_ptr<Loop> loop_;
@@ -46,7 +47,8 @@ class ControlThread : Immovable {
   StatusSocket status_socket_;
   Watch device_events_;
   Watch completions_;
-  Timer attendance_timer_;
+  // No engine timer: those poll first, which would take the application's work from it.
+  Instant attendance_due_;
   Duration attendance_period_;
   std::uint64_t activity_seen_ = 0;
   bool stopping_ = false;

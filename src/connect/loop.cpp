@@ -47,11 +47,11 @@ Loop::Loop(struct ev_loop* loop, Bell bell, progress::SharedEngine& shared)
 
 Loop::~Loop() { shared_.engine().basics().timers.on_earlier_deadline(nullptr); }
 
-void Loop::run_once(Duration longest_sleep) {
+void Loop::run_once(Instant latest_waking) {
   const Timers& timers = shared_.engine().basics().timers;
   const Instant now = timers.now();
   const Instant until =
-      std::min(timers.next_deadline().value_or(Instant::max()), now + longest_sleep);
+      std::max(now, std::min(timers.next_deadline().value_or(Instant::max()), latest_waking));
   asleep_until_ = until;
   ev_now_update(handle());
   ev_timer_stop(handle(), &alarm_);

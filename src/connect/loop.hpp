@@ -26,7 +26,7 @@ class Loop : Immovable {
   [[nodiscard]] struct ev_loop* handle() const { return loop_.get(); }
 
   // Sleeps until a descriptor is ready, an engine timer is due or it is woken; then acts on that.
-  void run_once(Duration longest_sleep);
+  void run_once(Instant latest_waking);
   void wake();
   // For threads that do not have the lock.
   [[nodiscard]] const Bell& bell() const { return bell_; }

@@ -28,6 +28,14 @@ void SharedEngine::settle() noexcept try {
   engine_.basics().log.write(LogLevel::error, "out of memory while moving data");
 }
 
+// Copies and registrations can keep a test call from its next poll for long. It is not absent.
+void SharedEngine::settle_while_testing() noexcept {
+  ++settling_testers_;
+  settle();
+  --settling_testers_;
+  ++polls_;
+}
+
 // Others can add chores while this thread works without the lock, so it does only so many.
 void SharedEngine::run_chores() {
   constexpr int kMostInOneVisit = 64;
@@ -98,7 +106,9 @@ void SharedEngine::sleep_on_adapters(Duration most) {
   if (watched[0].revents != 0) engine_.adapters().for_each(&Adapter::take_completion_events);
 }
 
-bool SharedEngine::attended() { return std::exchange(polls_seen_, polls_) != polls_ || sleeper_; }
+bool SharedEngine::attended() {
+  return std::exchange(polls_seen_, polls_) != polls_ || sleeper_ || settling_testers_ > 0;
+}
 
 void SharedEngine::stand_in() {
   engine_.adapters().for_each(&Adapter::take_completion_events);
@@ -126,7 +136,7 @@ void SharedEngine::after_fork_in_child() {
   engine_.adapters().abandon();
   bell_.reset();
   sleeper_ = rung_ = false;
-  followers_ = 0;
+  followers_ = settling_testers_ = 0;
 
   mutex_.forget_contenders();
   after_fork_in_parent();

@@ -59,8 +59,9 @@ class SharedEngine : Immovable {
   void progress() {
     ++polls_;
     engine_.poll();
-    if (engine_.unsettled()) settle();
+    if (engine_.unsettled()) settle_while_testing();
   }
+  [[gnu::noinline]] void settle_while_testing() noexcept;
   void settle() noexcept;
   void run_chores();
   void tell_news();
@@ -75,6 +76,7 @@ class SharedEngine : Immovable {
   bool sleeper_ = false;
   bool rung_ = false;
   unsigned followers_ = 0;
+  unsigned settling_testers_ = 0;
   std::uint64_t news_told_ = 0;
   std::uint64_t polls_ = 0;
   std::uint64_t polls_seen_ = 0;
