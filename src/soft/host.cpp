@@ -191,9 +191,9 @@ void Host::note_unmapped(Range range) {
   });
 }
 
-sluice_soft_counts Host::counts() {
+Counts Host::counts() {
   collect();
-  sluice_soft_counts counts = totals_;
+  Counts counts = totals_;
   for (Context& context : contexts_) {
     if (context.counted) ++counts.contexts;
     counts.pds += context.count<Pd>();

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "soft/context.hpp"
-#include "soft/control.h"
+#include "soft/counts.hpp"
 #include "soft/entries.hpp"
 
 namespace sluice::soft {
@@ -97,8 +97,8 @@ class Host : public HostLock {
   void power_off();
   void note_unmapped(Range range);
 
-  sluice_soft_counts& totals() { return totals_; }
-  sluice_soft_counts counts();
+  Counts& totals() { return totals_; }
+  Counts counts();
   bool can_touch(Range range);
   std::vector<std::uint32_t> connected_qps();
 
@@ -117,7 +117,7 @@ class Host : public HostLock {
   bool powered_ = true;
   bool wants_stats_ = false;
   Faults faults_;
-  sluice_soft_counts totals_{};
+  Counts totals_{};
   std::uint32_t serial_ = 0;
   std::uint64_t activity_ = 0;
 

@@ -11,6 +11,7 @@ soft_sources = \
   src/soft/context.hpp \
   src/soft/control.cpp \
   src/soft/control.h \
+  src/soft/counts.hpp \
   src/soft/cq.cpp \
   src/soft/cq.hpp \
   src/soft/device.cpp \

@@ -71,7 +71,7 @@ SendQueue::SendQueue(Qp& qp, ibv_qp_cap& cap, bool signal_all)
       storage_(std::make_unique_for_overwrite<ibv_sge[]>(capacity_ * stride_)) {}
 
 int SendQueue::post(ibv_send_wr* wr, ibv_send_wr** bad_wr) {
-  sluice_soft_counts& totals = qp_.host().totals();
+  Counts& totals = qp_.host().totals();
   const std::uint64_t before = posted_;
   int code = 0;
   for (; wr != nullptr; wr = wr->next) {
@@ -79,6 +79,7 @@ int SendQueue::post(ibv_send_wr* wr, ibv_send_wr** bad_wr) {
     if (code != 0) {
       *bad_wr = wr;
       ++totals.refusals;
+      if (qp_.phase() == IBV_QPS_ERR) ++totals.refusals_in_error;
       break;
     }
     enqueue(*wr);

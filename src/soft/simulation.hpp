@@ -14,11 +14,10 @@
 #include <string_view>
 #include <vector>
 
-#include "soft/control.h"
+#include "soft/counts.hpp"
 
 namespace sluice::soft {
 
-using Counts = sluice_soft_counts;
 enum class HostId : std::uint32_t {};
 
 class Simulation {

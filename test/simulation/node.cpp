@@ -199,7 +199,7 @@ void Node::hang_up(protocol::SessionId session) {
 
 void Node::check_budgets() const {
   const soft::Counts counts = adapter_counts();
-  if (counts.refusals > 0 && !refuses_posts_ && troubled_until == Instant{}) {
+  if (counts.refusals > counts.refusals_in_error && !refuses_posts_) {
     violate("send queue", "the adapter of {} refused a post", name_);
   }
   if (counts.cq_overruns > 0) violate("completion queue", "one of {} has overrun", name_);
