@@ -6,6 +6,7 @@ import statistics
 import sys
 
 import contenders
+import idle
 import instructions
 
 ROUNDS = 3
@@ -36,6 +37,8 @@ def main(build, output):
         "Cost of a message beside 4,096 idle peers": cost_of(1),
         "Cost of a message beside 100,000 unmatched receives": cost_of(2),
         "Pinned buffer bytes per idle peer": beside_peers["pinned_per_idle_peer"],
+        "Idle server on the soft adapter, per cent of a core": 100 * idle.core_shares(
+            f"{build}/.libs/sluice", soft("mlx5") | {"LD_LIBRARY_PATH": f"{build}/.libs"})[0],
     }
     for profile, how in (("mlx5", "with"), ("tavor", "without")):
         (bulk,) = run(profile, "bulk")

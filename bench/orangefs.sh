@@ -20,7 +20,10 @@ head -c 64M /dev/zero >storage/large
 copy_rate storage/large /orangefs/large
 copy_rate /orangefs/large storage/large
 
+# The time of a client that makes one file is taken off: most of that is its own start.
 mapfile -t names < <(seq -f /orangefs/small%g $files)
 began=$EPOCHREALTIME
+client "$method" pvfs2-touch /orangefs/small0
+between=$EPOCHREALTIME
 client "$method" pvfs2-touch "${names[@]}"
-awk "BEGIN { print $files / ($EPOCHREALTIME - $began) }"
+awk "BEGIN { print ($files - 1) / ($EPOCHREALTIME - 2 * $between + $began) }"

@@ -46,6 +46,7 @@ def print_table(results):
                   f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure} |")
     print("\n| Measure | Sluice |\n|---|--:|")
     print(f"| Idle server, part of a core | {100 * results['idle_core_share']:.2f}% |")
+    print(f"| Of that, Sluice's own threads | {100 * results['own_threads_idle_core_share']:.2f}% |")
     print(f"| 32 equal clients, slowest over fastest | {results['slowest_over_fastest']:.2f} |")
     for label, value in results["counts"].items():
         print(f"| {label} | {value:.4g} |")
