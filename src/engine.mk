@@ -186,9 +186,12 @@ noinst_LTLIBRARIES += libengine.la
 nodist_libengine_la_SOURCES = units/data_path.cpp units/connect.cpp units/foundation.cpp
 libengine_la_LIBADD = $(EV_LIBS)
 
+# The library has the data path in one unit with the tables, so that it is inlined into them.
+plugin_sources = $(data_path_sources) $(method_sources)
+
 lib_LTLIBRARIES += libsluice.la
-nodist_libsluice_la_SOURCES = units/method.cpp
-libsluice_la_LIBADD = libengine.la $(RDMACM_LIBS) $(VERBS_LIBS)
+nodist_libsluice_la_SOURCES = units/plugin.cpp units/connect.cpp units/foundation.cpp
+libsluice_la_LIBADD = $(EV_LIBS) $(RDMACM_LIBS) $(VERBS_LIBS)
 # It is never unloaded: its fork handlers, and a name lookup that was left behind, outlive finalize.
 libsluice_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete \
   -Wl,--version-script=$(srcdir)/src/method/libsluice.map

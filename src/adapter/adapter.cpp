@@ -90,7 +90,7 @@ std::uint32_t Adapter::add(QueuePair& queue_pair) {
 void Adapter::remove(QueuePair& queue_pair) {
   queue_pairs_.erase(queue_pair.number());
   basics_.unsettled = true;  // Others may be waiting for what it had.
-  last_found_ = nullptr;
+  recent_[queue_pair.number() % recent_.size()] = nullptr;
 }
 
 MessageBuffer* Adapter::take_send_buffer(QueueUser& user) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -77,9 +78,11 @@ class Adapter : Immovable {
   Status share_receives(std::uint32_t capacity);
   Result<CompletionQueue*> add_completion_queue();
   QueuePair* find(std::uint32_t number);
+  [[gnu::noinline]] QueuePair* look_up(std::uint32_t number);
+  [[gnu::noinline]] void refill_shared();
   std::size_t poll_batch(CompletionQueue& queue);
-  [[gnu::noinline]] void on_send_completion(const ibv_wc& completion, WorkId id);
-  void on_receive_completion(const ibv_wc& completion, WorkId id);
+  [[gnu::noinline]] void on_send_completion(const ibv_wc& completion);
+  void on_receive_completion(const ibv_wc& completion);
   void on_device_event(ibv_event_type type, std::uint32_t subject);
   void check(const Status& status);
 
@@ -93,7 +96,7 @@ class Adapter : Immovable {
   std::unique_ptr<SharedReceives> shared_;
 
   std::unordered_map<std::uint32_t, QueuePair*> queue_pairs_;
-  QueuePair* last_found_ = nullptr;
+  std::array<QueuePair*, 1024> recent_{};  // By the low bits of their numbers.
   std::uint32_t generations_ = 0;
   List<QueueUser, &QueueUser::flush_hook> to_flush_;
   Turns send_buffer_turns_;

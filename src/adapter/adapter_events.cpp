@@ -26,17 +26,36 @@ std::uint32_t subject_of(const ibv_async_event& event) {
   }
 }
 
+// A queue pair's own buffer is not posted again: it would only be flushed again, for ever.
+[[gnu::cold, gnu::noinline]] void on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
+                                                 const ibv_wc& completion) {
+  buffer.queue->on_used(buffer);
+  if (queue_pair == nullptr) return;  // It is gone, and this was a shared buffer.
+  queue_pair->user().on_error(completion.status == IBV_WC_SUCCESS
+                                  ? Error{Errc::protocol, "the peer wrote with immediate data"}
+                                  : verbs::explain(completion.status));
+}
+
+[[gnu::noinline]] void repost(QueuePair& queue_pair) {
+  if (const Status posted = queue_pair.post_receives(); !posted) {
+    queue_pair.user().on_error(posted.error());
+  }
+}
+
 }  // namespace
 
 QueuePair* Adapter::find(std::uint32_t number) {
-  if (last_found_ == nullptr || last_found_->number() != number) {
-    const auto entry = queue_pairs_.find(number);
-    last_found_ = entry == queue_pairs_.end() ? nullptr : entry->second;
-  }
-  return last_found_;
+  QueuePair* const recent = recent_[number % recent_.size()];
+  return recent != nullptr && recent->number() == number ? recent : look_up(number);
 }
 
-[[gnu::flatten]] bool Adapter::poll() {
+QueuePair* Adapter::look_up(std::uint32_t number) {
+  const auto entry = queue_pairs_.find(number);
+  if (entry == queue_pairs_.end()) return nullptr;
+  return recent_[number % recent_.size()] = entry->second;
+}
+
+bool Adapter::poll() {
   std::size_t count = 0;
   for (const auto& queue : completion_queues_) count += poll_batch(*queue);
   return count > 0;
@@ -57,23 +76,26 @@ std::size_t Adapter::poll_batch(CompletionQueue& queue) {
   std::array<ibv_wc, kBatch> batch;
   const int polled = queue.poll(batch);
   if (polled <= 0) {
-    if (polled < 0) fail({Errc::io, text("polling for completions gave {}", polled)});
+    if (polled < 0) check(failure(Errc::io, "polling for completions gave {}", polled));
     return 0;
   }
   const auto count = static_cast<std::size_t>(polled);
   basics_.counters[Counter::completions] += count;
   for (const ibv_wc& completion : std::span{batch}.first(count)) {
-    if (const WorkId id = WorkId::unpack(completion.wr_id); id.kind == WorkId::Kind::send) {
-      on_send_completion(completion, id);
+    if (WorkId::unpack(completion.wr_id).kind == WorkId::Kind::send) {
+      on_send_completion(completion);
     } else {
-      on_receive_completion(completion, id);
+      on_receive_completion(completion);
     }
   }
-  if (shared_ && shared_->wants_refill()) check(shared_->refill());
+  if (shared_ && shared_->wants_refill()) refill_shared();
   return count;
 }
 
-void Adapter::on_send_completion(const ibv_wc& completion, WorkId id) {
+void Adapter::refill_shared() { check(shared_->refill()); }
+
+void Adapter::on_send_completion(const ibv_wc& completion) {
+  const WorkId id = WorkId::unpack(completion.wr_id);
   const QueuePair* queue_pair = find(completion.qp_num);
   if (queue_pair == nullptr || queue_pair->generation() != id.generation) return;
   if (completion.status == IBV_WC_SUCCESS) [[likely]] {
@@ -84,29 +106,22 @@ void Adapter::on_send_completion(const ibv_wc& completion, WorkId id) {
   queue_pair->user().on_error(verbs::explain(completion.status));
 }
 
-void Adapter::on_receive_completion(const ibv_wc& completion, WorkId id) {
-  MessageBuffer* buffer = receive_bank_.find(id.index);
-  if (buffer == nullptr || buffer->queue == nullptr || buffer->generation != id.generation) return;
+void Adapter::on_receive_completion(const ibv_wc& completion) {
+  MessageBuffer* const buffer = receive_bank_.find(WorkId::unpack(completion.wr_id).index);
+  if (buffer == nullptr || buffer->request.wr_id != completion.wr_id) return;
 
   QueuePair* queue_pair = find(completion.qp_num);
-  if (queue_pair == nullptr) {
-    // It is gone, and this was a shared buffer.
-  } else if (completion.status != IBV_WC_SUCCESS) {
-    queue_pair->user().on_error(verbs::explain(completion.status));
-  } else if (completion.opcode != IBV_WC_RECV) {
-    queue_pair->user().on_error({Errc::protocol, "the peer wrote with immediate data"});
-  } else {
-    const bool invalidated = (completion.wc_flags & IBV_WC_WITH_INV) != 0;
-    queue_pair->user().on_received(
-        {buffer->data, completion.byte_len},
-        invalidated ? std::optional{completion.invalidated_rkey} : std::nullopt);
+  if (queue_pair == nullptr || completion.status != IBV_WC_SUCCESS ||
+      completion.opcode != IBV_WC_RECV) [[unlikely]] {
+    on_bad_receive(*buffer, queue_pair, completion);
+    return;
   }
-  buffer->queue->release(*buffer);
-  if (queue_pair == nullptr || queue_pair->shares_receives()) return;
-  if (completion.status != IBV_WC_SUCCESS) return;  // It would only be flushed again, for ever.
-  if (const Status posted = queue_pair->post_receives(); !posted) {
-    queue_pair->user().on_error(posted.error());
-  }
+  const bool invalidated = (completion.wc_flags & IBV_WC_WITH_INV) != 0;
+  queue_pair->user().on_received(
+      {buffer->data, completion.byte_len},
+      invalidated ? std::optional{completion.invalidated_rkey} : std::nullopt);
+  buffer->queue->on_used(*buffer);
+  if (!shared_) repost(*queue_pair);
 }
 
 void Adapter::arm() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <bit>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,13 +17,13 @@ class ReceiveQueue;
 
 struct MessageBuffer {
   std::byte* data = nullptr;
-  std::uint32_t key = 0;
   std::uint32_t index = 0;
+  ibv_sge whole{};
 
-  // While it is posted as a receive.
+  // While a receive queue has it. The request is posted again as it is.
   ReceiveQueue* queue = nullptr;
-  std::uint32_t generation = 0;
-  ListHook posted_hook;
+  ibv_recv_wr request{};
+  ListHook queue_hook;
 };
 
 // Registered buffers of one message each. The lowest free one is handed out first, so that a bank
@@ -43,29 +43,18 @@ class BufferBank : Immovable {
   [[nodiscard]] std::size_t free_count() const { return free_count_; }
   [[nodiscard]] std::size_t bytes() const { return chunk_count_ * kChunkBytes; }
 
-  // There must be a free one.
-  MessageBuffer& take() {
-    while (!chunks_[first_free_] || chunks_[first_free_]->free_mask == 0) ++first_free_;
-    Chunk& chunk = *chunks_[first_free_];
-    MessageBuffer& buffer = chunk.buffers[static_cast<unsigned>(std::countr_zero(chunk.free_mask))];
-    chunk.free_mask &= chunk.free_mask - 1;
-    chunk.touched = true;
-    --free_count_;
-    buffer.generation = ++takes_;
-    return buffer;
+  [[nodiscard]] bool has_free_below(const MessageBuffer& buffer) const {
+    return first_free_ < buffer.index / kChunkBuffers;
   }
 
-  void give(MessageBuffer& buffer) {
-    const std::size_t place = buffer.index / kChunkBuffers;
-    chunks_[place]->free_mask |= 1U << buffer.index % kChunkBuffers;
-    first_free_ = std::min(first_free_, place);
-    ++free_count_;
-  }
+  // There must be a free one.
+  MessageBuffer& take();
+  void give(MessageBuffer& buffer);
+  // Tells one use of a buffer from the next.
+  [[nodiscard]] std::uint32_t takes() const { return takes_; }
 
   [[nodiscard]] MessageBuffer* find(std::uint32_t index) const {
-    const std::size_t place = index / kChunkBuffers;
-    if (place >= chunks_.size() || !chunks_[place]) return nullptr;
-    return &chunks_[place]->buffers[index % kChunkBuffers];
+    return index < by_index_.size() ? by_index_[index] : nullptr;
   }
 
  private:
@@ -79,11 +68,14 @@ class BufferBank : Immovable {
     bool touched = true;
   };
 
+  void find_first_free();
+
   memory::Heap& heap_;
   const memory::Domain& domain_;
   std::vector<std::unique_ptr<Chunk>> chunks_;
+  std::vector<MessageBuffer*> by_index_;
   std::size_t chunk_count_ = 0;
-  std::size_t first_free_ = 0;  // No chunk below it has a free buffer.
+  std::size_t first_free_ = 0;  // The lowest chunk with a free buffer, or past the last.
   std::size_t free_count_ = 0;
   std::uint32_t takes_ = 0;
 };

@@ -1,13 +1,9 @@
 #include "adapter/receive_queue.hpp"
 
-#include <array>
-
 #include "adapter/work_id.hpp"
 
 namespace sluice::adapter {
 namespace {
-
-constexpr std::uint32_t kLongestChain = 32;
 
 int post(ibv_qp* queue, ibv_recv_wr* first, ibv_recv_wr** refused) {
   return ibv_post_recv(queue, first, refused);
@@ -20,41 +16,52 @@ int post(ibv_srq* queue, ibv_recv_wr* first, ibv_recv_wr** refused) {
 }  // namespace
 
 ReceiveQueue::~ReceiveQueue() {
-  while (!posted_.empty()) release(posted_.front());
+  while (!held_.empty()) release(held_.front());
 }
 
 Status ReceiveQueue::fill(Destination destination, std::uint32_t depth) {
-  while (posted_count_ < depth) {
+  Status sized = held_count_ == depth ? Status{} : resize(depth);
+  ibv_recv_wr* const chain = std::exchange(to_post_, nullptr);
+  if (chain == nullptr) return sized;
+  posted_count_ = held_count_;
+
+  ibv_recv_wr* refused = nullptr;
+  const int code =
+      std::visit([&](auto* queue) { return post(queue, chain, &refused); }, destination);
+  if (code == 0) return sized;
+  return failure(Errc::io, "the adapter refused a receive buffer (code {})", code);
+}
+
+// What is posted cannot be taken back.
+Status ReceiveQueue::resize(std::uint32_t depth) {
+  while (held_count_ > depth && to_post_ != nullptr) {
+    const WorkId spare = WorkId::unpack(std::exchange(to_post_, to_post_->next)->wr_id);
+    release(*bank_.find(spare.index));
+  }
+  while (held_count_ < depth) {
     if (!bank_.has_free()) {
       if (Status grown = bank_.grow(); !grown) return grown;
     }
-    if (Status posted = post_chain(destination, depth - posted_count_); !posted) return posted;
+    acquire();
   }
   return {};
 }
 
-Status ReceiveQueue::post_chain(Destination destination, std::uint32_t most) {
-  std::array<ibv_recv_wr, kLongestChain> requests;
-  std::array<ibv_sge, kLongestChain> pieces;
-  std::uint32_t count = 0;
-  do {
-    MessageBuffer& buffer = bank_.take();
-    buffer.queue = this;
-    buffer.generation &= WorkId::kGenerationMask;
-    posted_.push_back(buffer);
-    pieces[count] = {reinterpret_cast<std::uintptr_t>(buffer.data), wire::kMessageBytes,
-                     buffer.key};
-    requests[count] = {WorkId{WorkId::Kind::receive, buffer.generation, buffer.index}.pack(),
-                       requests.data() + count + 1, &pieces[count], 1};
-  } while (++count < std::min(most, kLongestChain) && bank_.has_free());
-  requests[count - 1].next = nullptr;
-  posted_count_ += count;
+void ReceiveQueue::acquire() {
+  MessageBuffer& buffer = bank_.take();
+  const WorkId id{WorkId::Kind::receive, bank_.takes() & WorkId::kGenerationMask, buffer.index};
+  buffer.queue = this;
+  buffer.request = {id.pack(), nullptr, &buffer.whole, 1};
+  held_.push_back(buffer);
+  ++held_count_;
+  line_up(buffer);
+}
 
-  ibv_recv_wr* refused = nullptr;
-  const int code =
-      std::visit([&](auto* queue) { return post(queue, requests.data(), &refused); }, destination);
-  if (code == 0) return {};
-  return failure(Errc::io, "the adapter refused a receive buffer (code {})", code);
+void ReceiveQueue::release(MessageBuffer& buffer) {
+  buffer.queue_hook.unlink();
+  buffer.request.wr_id = 0;  // No receive's, so a late completion is known for stale.
+  --held_count_;
+  bank_.give(buffer);
 }
 
 }  // namespace sluice::adapter

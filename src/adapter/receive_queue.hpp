@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <variant>
 
 #include "adapter/buffer_bank.hpp"
@@ -21,19 +22,30 @@ class ReceiveQueue : Immovable {
   // Errc::no_memory leaves it partly filled and sound; any other error is the queue's end.
   [[gnu::noinline]] Status fill(Destination destination, std::uint32_t depth);
 
-  void release(MessageBuffer& buffer) {
-    buffer.posted_hook.unlink();
-    buffer.queue = nullptr;
+  // Its message has been handed on. The next fill() posts it again, unless that would keep the
+  // bank from shrinking.
+  void on_used(MessageBuffer& buffer) {
     --posted_count_;
-    bank_.give(buffer);
+    if (bank_.has_free_below(buffer)) [[unlikely]] {
+      release(buffer);
+    } else {
+      line_up(buffer);
+    }
   }
 
  private:
-  Status post_chain(Destination destination, std::uint32_t most);
+  void line_up(MessageBuffer& buffer) {
+    buffer.request.next = std::exchange(to_post_, &buffer.request);
+  }
+  Status resize(std::uint32_t depth);
+  void acquire();
+  [[gnu::noinline]] void release(MessageBuffer& buffer);
 
   BufferBank& bank_;
-  List<MessageBuffer, &MessageBuffer::posted_hook> posted_;
+  List<MessageBuffer, &MessageBuffer::queue_hook> held_;
+  std::uint32_t held_count_ = 0;
   std::uint32_t posted_count_ = 0;
+  ibv_recv_wr* to_post_ = nullptr;  // All that are held and not posted.
 };
 
 }  // namespace sluice::adapter

@@ -11,7 +11,7 @@ struct WorkId {
   static constexpr std::uint32_t kGenerationMask = 0x7fffffff;
 
   Kind kind;
-  std::uint32_t generation;  // Of the queue pair, or of this use of the receive buffer.
+  std::uint32_t generation;  // Of the queue pair, or of this queue's use of the receive buffer.
   std::uint32_t index;       // The send's sequence number, or the buffer's place in its bank.
 
   [[nodiscard]] constexpr std::uint64_t pack() const {

@@ -18,7 +18,7 @@ struct Basics {
   Log log;
   Timers timers;
   Counters counters;
-  bool unsettled = false;  // Some layer has left something for Engine::settle() to do.
+  bool unsettled = false;  // Some layer has left something to settle, or a chore.
 };
 
 }  // namespace sluice

@@ -24,16 +24,17 @@ class Credits {
       : send_depth_{static_cast<int>(dialect.send_credits)},
         receive_depth_{dialect.receive_credits},
         available_{send_depth_},
+        kept_from_data_{dialect.holds ? 1 + kControlReserve : 1},
         signals_holds_{dialect.holds} {}
 
   [[nodiscard]] int available() const { return available_; }
   [[nodiscard]] bool allow(Priority priority) const {
-    return available_ > (priority == Priority::data && signals_holds_ ? 1 + kControlReserve : 1);
+    return available_ > (priority == Priority::data ? kept_from_data_ : 1);
   }
 
   // Whether a message must be sent just for its flow.
   [[nodiscard]] bool update_due() const {
-    if (owed_ < receive_depth_ / 2) return signals_holds_ && wanted_ != told_ && available_ > 1;
+    if (owed_ < receive_depth_ / 2) return wanted_ != told_ && signals_holds_ && available_ > 1;
     // A stock peer sits on credits for as long as it holds messages that nobody has taken. Like
     // it, send without one before letting it starve.
     return !withholding() && (available_ > 0 || (!signals_holds_ && owed_ >= kStockThreshold));
@@ -81,6 +82,7 @@ class Credits {
   int send_depth_ = 0;
   std::uint32_t receive_depth_ = 0;
   int available_ = 0;
+  int kept_from_data_ = 0;
   std::uint32_t owed_ = 0;
   bool signals_holds_ = false;
   wire::Holds wanted_;

@@ -57,6 +57,11 @@ void Link::post_sent() {
   post_staged();
 }
 
+void Link::keep_inline(wire::Bytes message, SendQueue::Answer answer) {
+  if (const Status kept = sends_->keep_inline(message, answer); !kept) on_error(kept.error());
+  flush_soon();
+}
+
 void Link::post_staged() {
   const std::uint32_t posted_before = window().sequence(0);
   if (const Status posted = sends_->post(); !posted) [[unlikely]] {
@@ -175,39 +180,49 @@ void Link::on_sent(std::uint32_t sequence) {
 }
 
 void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) {
-  if (deaf_) return;
-  const auto refuse = [&](const Error& error) {
-    deaf_ = true;
-    on_error(error);
-  };
-  if (message.size() < sizeof(wire::Header)) [[unlikely]] {
-    refuse({Errc::protocol, "the peer sent less than a message header"});
-    return;
-  }
-  if (owner_ == nullptr) [[unlikely]] {
-    // An acceptor's goodbye can overtake the last word of its handshake.
-    refuse(wire::type_of(message) == wire::Type::goodbye
-               ? Error{Errc::reset, "the peer said goodbye"}
-               : Error{Errc::protocol, "the peer sent before both sides were ready"});
+  if (!listening_ || message.size() < sizeof(wire::Header)) [[unlikely]] {
+    on_unwelcome(message);
     return;
   }
   trace_.note("received a message of type {}, {} bytes",
               static_cast<std::size_t>(wire::type_of(message)), message.size());
-  const bool was_held = credits_.peer_holds().any();
+  const bool was_waiting = awaiting_first_word_ || gathering() || credits_.peer_holds().any() ||
+                           stalls_.current() != Stall::none;
+  if (was_waiting) [[unlikely]]
+    flush_soon();
+
   const bool only_flow = wire::type_of(message) == wire::Type::credit;
   if (!credits_.on_message(wire::flow_of(message, dialect_), only_flow)) [[unlikely]] {
-    refuse({Errc::protocol, "the peer returned or spent credits that it did not have"});
+    refuse("the peer returned or spent credits that it did not have");
     return;
   }
+  if (credits_.update_due()) [[unlikely]]
+    flush_soon();
   heard_ = true;
-  if (std::exchange(awaiting_first_word_, false)) flush_soon();
-  const bool was_gathering = std::exchange(burst_, 0) >= kBurst;
+  awaiting_first_word_ = false;
+  burst_ = 0;
   if (const Status handled = owner_->on_message(message, invalidated_key); !handled) [[unlikely]] {
     refuse(handled.error());
-    return;
   }
-  const bool was_waiting = was_held || was_gathering || stalls_.current() != Stall::none;
-  if (was_waiting || credits_.update_due()) flush_soon();
+}
+
+// A link that has failed already keeps its first error.
+void Link::on_unwelcome(wire::Bytes message) {
+  if (message.size() < sizeof(wire::Header)) {
+    refuse("the peer sent less than a message header");
+  } else if (wire::type_of(message) == wire::Type::goodbye) {
+    // An acceptor's goodbye can overtake the last word of its handshake.
+    refuse({Errc::reset, "the peer said goodbye"});
+  } else {
+    refuse("the peer sent before both sides were ready");
+  }
+}
+
+void Link::refuse(const char* breach) { refuse({Errc::protocol, breach}); }
+
+void Link::refuse(const Error& error) {
+  listening_ = false;
+  on_error(error);
 }
 
 }  // namespace sluice::link

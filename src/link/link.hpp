@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -64,6 +65,20 @@ class Link final : private adapter::QueueUser {
     if (!credits_.allow(priority)) return wait_for(Stall::credits);
     return send_regardless(bytes, encode);
   }
+  // Posts a small message on the spot, or returns false with nothing done.
+  bool send_inline(std::size_t bytes, auto&& encode) {
+    if (!is_open() || gathering() || !credits_.allow(Priority::data) ||
+        !sends_->is_clear_for_inline(bytes)) [[unlikely]] {
+      return false;
+    }
+    std::array<std::byte, WorkRequest::kMostInlineBytes> room;
+    const wire::Space message{room.data(), bytes};
+    compose(message, encode);
+    const SendQueue::Answer answer = sends_->post_inline(message, count_small());
+    if (!answer.accepted()) [[unlikely]]
+      keep_inline(message, answer);
+    return true;
+  }
   // False if a small message would have to wait now, so that sizing a pack would be wasted.
   [[nodiscard]] bool could_send() const {
     return !gathering() && credits_.allow(Priority::data) && window().room() > 0;
@@ -74,9 +89,8 @@ class Link final : private adapter::QueueUser {
   // After a few small messages with no sign of life in between, the next ones wait for the
   // completion of the last, to leave together.
   [[nodiscard]] bool gathering() const { return burst_ >= kBurst; }
-  void count_small(WorkRequest& message) {
-    if (dialect_.packs && ++burst_ == kBurst) message.signal();
-  }
+  // Returns whether this is that last one, which must be signalled.
+  bool count_small() { return dialect_.packs && ++burst_ == kBurst; }
 
   // Whether all that was staged is known to have arrived. If not, it sets about finding out.
   bool confirm();
@@ -88,7 +102,7 @@ class Link final : private adapter::QueueUser {
 
   // Lets what has been staged arrive, and says goodbye where the dialect has that.
   void close();
-  [[gnu::noinline]] void on_goodbye();
+  void on_goodbye();
   [[gnu::noinline]] void on_error(const Error& error) override;
 
  private:
@@ -112,16 +126,19 @@ class Link final : private adapter::QueueUser {
     if (!has_slot()) return nullptr;
     WorkRequest* request = sends_->stage_send(bytes);
     if (request == nullptr) return wait_for(Stall::buffers);
-    const wire::Space space{request->message_data(), bytes};
-    encode(space);
-    wire::stamp(space, credits_.spend());
+    compose({request->message_data(), bytes}, encode);
+    return request;
+  }
+  void compose(wire::Space message, auto&& encode) {
+    encode(message);
+    wire::stamp(message, credits_.spend());
     message_unconfirmed_ = true;
     trace_.note("staged a message of type {}, {} bytes",
-                static_cast<std::size_t>(wire::type_of(space)), bytes);
-    return request;
+                static_cast<std::size_t>(wire::type_of(message)), message.size());
   }
 
   // link.cpp: what goes out.
+  [[gnu::noinline]] void keep_inline(wire::Bytes message, SendQueue::Answer answer);
   void post_staged();
   void stage_waiting_work();
   bool stage_message();
@@ -130,6 +147,11 @@ class Link final : private adapter::QueueUser {
   WorkRequest* stage_closing(const BulkWrite& bulk);
   void stage_probe();
   void stage_farewell();
+
+  // What comes in.
+  [[gnu::cold, gnu::noinline]] void on_unwelcome(wire::Bytes message);
+  [[gnu::cold, gnu::noinline]] void refuse(const Error& error);
+  [[gnu::cold, gnu::noinline]] void refuse(const char* breach);
 
   // link_life.cpp: liveness, and the way to the end.
   void on_beat();
@@ -163,7 +185,7 @@ class Link final : private adapter::QueueUser {
   bool farewell_staged_ = false;
   bool heard_goodbye_ = false;
   bool closed_by_owner_ = false;
-  bool deaf_ = false;  // It broke the protocol, so nothing more is believed.
+  bool listening_ = false;  // From its opening until the peer breaks the protocol.
   bool quiet_ = false;
   std::optional<Error> error_;
   Timer beat_;

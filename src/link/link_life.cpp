@@ -52,6 +52,7 @@ Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, Role role,
   awaiting_first_word_ = iwarp && role == Role::acceptor;
   greeting_due_ = iwarp && role == Role::connector;
   state_ = State::open;
+  listening_ = true;
   if (basics_.log.shows(LogLevel::debug)) trace_.start(basics_.timers);
   basics_.timers.start_on_beat(beat_, Duration{basics_.options.peer_timeout} / kBeatsPerTimeout);
   flush_soon();

@@ -6,8 +6,6 @@
 
 namespace sluice::link {
 
-using adapter::WorkId;
-
 SendQueue::SendQueue(adapter::QueuePair& queue_pair, RequestPool& pool, Basics& basics)
     : queue_pair_{queue_pair},
       pool_{pool},
@@ -39,20 +37,17 @@ Status SendQueue::post() {
         {staged_count_, window_.room(), queue_pair_.completion_room(window_.outstanding(), true)});
     if (count == 0) break;
 
-    ibv_send_wr* refused = nullptr;  // Most providers leave it alone on success.
-    const int code = ibv_post_send(&queue_pair_.handle(), &chain(count), &refused);
-    ++basics_.counters[Counter::doorbells];
-    accept(count, refused);
-
-    if (refused != nullptr) [[unlikely]] {
-      if (Status waiting = on_refused(code); !waiting) return waiting;
-    } else if (code != 0) [[unlikely]] {
-      // They are in the ring, so they cannot be posted again, but nothing will run them.
-      return failure(Errc::io, "the adapter took {} requests but did not start them (code {})",
-                     count, code);
-    }
+    const Answer answer = ring(chain(count));
+    accept(count, answer.refused);
+    if (answer.accepted()) continue;
+    if (Status waiting = on_refused(answer); !waiting) return waiting;
   }
   return {};
+}
+
+Status SendQueue::keep_inline(wire::Bytes message, Answer answer) {
+  std::ranges::copy(message, stage_send(message.size())->message_data());
+  return on_refused(answer);
 }
 
 ibv_send_wr& SendQueue::chain(std::uint32_t count) {
@@ -62,8 +57,7 @@ ibv_send_wr& SendQueue::chain(std::uint32_t count) {
   auto request = staged_.begin();
   for (std::uint32_t ahead = 1;; ++ahead) {
     request->sequence = window_.sequence(ahead);
-    request->verbs.wr_id =
-        WorkId{WorkId::Kind::send, queue_pair_.generation(), request->sequence}.pack();
+    request->verbs.wr_id = work_id(request->sequence);
     awaited = awaited || request->awaited();
     const bool last = ahead == count;
     if (scarce || (last && awaited) || window_.must_signal(ahead, ++run)) request->signal();
@@ -100,10 +94,15 @@ void SendQueue::accept(std::uint32_t count, const ibv_send_wr* refused) {
 
 // Providers do not agree on codes, and most use one for both "full" and "too large", so every
 // refusal is met alike: with a smaller window, then with smaller requests, then with patience.
-Status SendQueue::on_refused(int code) {
+Status SendQueue::on_refused(Answer answer) {
   constexpr Duration kFirstPause = std::chrono::microseconds{50};
   constexpr unsigned kMostDoublings = 10;
 
+  // They are in the ring, so they cannot be posted again, but nothing will run them.
+  if (answer.refused == nullptr) {
+    return failure(Errc::io, "the adapter took requests but did not start them (code {})",
+                   answer.code);
+  }
   ++basics_.counters[Counter::refusals];
   window_.on_refused();
   staged_.front().signal();  // The tail that was to signal for the accepted part is not posted.
@@ -124,7 +123,7 @@ Status SendQueue::on_refused(int code) {
   if (now - first_refusal_ >= basics_.options.peer_timeout) {
     return failure(Errc::no_buffers,
                    "ibv_post_send refused a request for {} ms (code {}, opcode {}, {} outstanding)",
-                   in_ms(now - first_refusal_), code, static_cast<int>(request.opcode),
+                   in_ms(now - first_refusal_), answer.code, static_cast<int>(request.opcode),
                    window_.outstanding());
   }
   paused_ = true;
@@ -158,7 +157,7 @@ bool SendQueue::move_out_of_line(WorkRequest& send) {
   ibv_sge& piece = send.pieces[0];
   std::memcpy(send.buffer->data, send.inline_bytes.data(), piece.length);
   piece.addr = reinterpret_cast<std::uintptr_t>(send.buffer->data);
-  piece.lkey = send.buffer->key;
+  piece.lkey = send.buffer->whole.lkey;
   send.verbs.send_flags &= ~unsigned{IBV_SEND_INLINE};
   return true;
 }

@@ -40,6 +40,23 @@ class SendQueue : Immovable {
   [[gnu::noinline]] WorkRequest& stage_probe();
   void count_bulk(const WorkRequest& write) { bulk_bytes_ += write.bulk_bytes; }
 
+  // What the provider made of a post.
+  struct Answer {
+    [[nodiscard]] bool accepted() const { return code == 0 && refused == nullptr; }
+
+    int code = 0;
+    ibv_send_wr* refused = nullptr;  // Most providers leave it alone on success.
+  };
+
+  // A send that the provider copies needs no record, if nothing is before it and no budget is low.
+  [[nodiscard]] bool is_clear_for_inline(std::size_t bytes) const {
+    return bytes <= shape_.inline_bytes && staged_count_ == 0 && window_.is_roomy() &&
+           !queue_pair_.completions().scarce(1);
+  }
+  Answer post_inline(wire::Bytes message, bool signal);
+  // If that was not accepted: it becomes a staged request like any other.
+  Status keep_inline(wire::Bytes message, Answer answer);
+
   // An error is the end of the link.
   Status post();
   // What is still staged after post() waits for this.
@@ -64,9 +81,18 @@ class SendQueue : Immovable {
     return false;
   }
 
+  [[nodiscard]] std::uint64_t work_id(std::uint32_t sequence) const {
+    return adapter::WorkId{adapter::WorkId::Kind::send, queue_pair_.generation(), sequence}.pack();
+  }
+  Answer ring(ibv_send_wr& first) {
+    ++basics_.counters[Counter::doorbells];
+    Answer answer;
+    answer.code = ibv_post_send(&queue_pair_.handle(), &first, &answer.refused);
+    return answer;
+  }
   ibv_send_wr& chain(std::uint32_t count);
   void accept(std::uint32_t count, const ibv_send_wr* refused);
-  [[gnu::noinline]] Status on_refused(int code);
+  [[gnu::noinline]] Status on_refused(Answer answer);
   bool simplify();
   bool move_out_of_line(WorkRequest& send);
   void split(WorkRequest& write);
@@ -88,6 +114,27 @@ class SendQueue : Immovable {
   Instant first_refusal_;
   Timer retry_timer_;
 };
+
+inline SendQueue::Answer SendQueue::post_inline(wire::Bytes message, bool signal) {
+  signal = signal || window_.is_long(window_.unsignalled() + 1);
+  ibv_sge piece{reinterpret_cast<std::uintptr_t>(message.data()),
+                static_cast<std::uint32_t>(message.size()), 0};
+  ibv_send_wr request;
+  request.wr_id = work_id(window_.sequence(1));
+  request.next = nullptr;
+  request.sg_list = &piece;
+  request.num_sge = 1;
+  request.opcode = IBV_WR_SEND;
+  request.send_flags = signal ? IBV_SEND_INLINE | IBV_SEND_SIGNALED : IBV_SEND_INLINE;
+
+  const Answer answer = ring(request);
+  if (!answer.accepted()) [[unlikely]]
+    return answer;
+  window_.on_posted(signal);
+  queue_pair_.account_for(window_.outstanding());
+  ++basics_.counters[Counter::work_requests];
+  return answer;
+}
 
 inline WorkRequest& SendQueue::stage() {
   WorkRequest& request = pool_.create();
@@ -111,7 +158,8 @@ inline WorkRequest* SendQueue::stage_send(std::size_t bytes) {
   request.verbs.send_flags = buffer == nullptr ? IBV_SEND_INLINE : 0;
   request.buffer = buffer;
   request.pieces[0] = {reinterpret_cast<std::uintptr_t>(request.message_data()),
-                       static_cast<std::uint32_t>(bytes), buffer == nullptr ? 0 : buffer->key};
+                       static_cast<std::uint32_t>(bytes),
+                       buffer == nullptr ? 0 : buffer->whole.lkey};
   return &request;
 }
 

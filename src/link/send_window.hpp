@@ -31,8 +31,15 @@ class SendWindow {
 
   // For the request `ahead` places on, which would be the `run`th unsignalled one in a row.
   [[nodiscard]] bool must_signal(std::uint32_t ahead, std::uint32_t run) const {
-    return outstanding() + ahead >= std::min(limit_, proven_depth_) ||
-           run >= std::min(limit_ / 2, kLongestUnsignalledRun);
+    return outstanding() + ahead >= std::min(limit_, proven_depth_) || is_long(run);
+  }
+  [[nodiscard]] bool is_long(std::uint32_t run) const {
+    return run >= kLongestUnsignalledRun || run >= limit_ / 2;
+  }
+
+  // Whether one more request stays inside all that is known to fit.
+  [[nodiscard]] bool is_roomy() const {
+    return outstanding() + 1 < limit_ && outstanding() + 1 < proven_depth_;
   }
 
   // Whether a request behind the next one would prove a depth that saves completions.
@@ -43,7 +50,7 @@ class SendWindow {
   void on_posted(bool signalled) {
     ++posted_;
     if (signalled) last_signalled_ = posted_;
-    proven_depth_ = std::max(proven_depth_, outstanding());
+    if (outstanding() > proven_depth_) proven_depth_ = outstanding();
   }
 
   void on_refused() {

@@ -82,6 +82,7 @@ class Method : Immovable {
   Status start(Address* listen_address, int flags, const char* options);
   int submit(const Post& post, const memory::BufferList& buffers);
   [[gnu::noinline]] protocol::Peer* peer_of(Address& address);
+  [[gnu::noinline]] void await_report(protocol::ContextId context, int idle_ms);
   bool may_drop(Address& address);
   void drop(bmi_method_addr& address);
   bool introduce(protocol::Peer& peer) const;

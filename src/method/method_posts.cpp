@@ -35,7 +35,7 @@ int Method::post(const Post& post, const void* const* buffers, const bmi_size_t*
                                  : memory::BufferList{buffers, sizes, bytes});
 }
 
-[[gnu::flatten]] int Method::submit(const Post& post, const memory::BufferList& buffers) {
+int Method::submit(const Post& post, const memory::BufferList& buffers) {
   using protocol::Kind;
   if (post.id == nullptr || post.address == nullptr)
     return refuse("post: the id or address is NULL");
@@ -46,17 +46,17 @@ int Method::post(const Post& post, const void* const* buffers, const bmi_size_t*
   if (post.kind == Kind::send && buffers.bytes() > wire::kLargestTransfer) {
     return refuse("post: a message holds at most 2147483647 bytes", Errc::message_too_large);
   }
-  const protocol::Posting posting{buffers, post.user_pointer, post.tag, post.kind,
-                                  static_cast<protocol::ContextId>(post.context)};
+  Instance& instance = *instance_;
+  std::unique_lock lock{instance};
   Address& address = Address::from(*post.address);
-
-  std::unique_lock lock{*instance_};
   protocol::Peer* const peer = address.peer != nullptr ? address.peer : peer_of(address);
   if (peer == nullptr) return to_bmi(Errc::reset);  // It was accepted before a finalize.
-  if (instance_->engine().operations().full()) {
+  if (instance.engine().operations().full()) {
     lock.unlock();
     return refuse("post: 4194304 operations are open already", Errc::no_buffers);
   }
+  const protocol::Posting posting{buffers, post.user_pointer, post.tag, post.kind,
+                                  static_cast<protocol::ContextId>(post.context)};
   // The id is stored under the lock: another thread may report the operation right after.
   const protocol::Operation* const operation =
       post.kind == Kind::receive ? &peer->receive(posting) : peer->send(posting);

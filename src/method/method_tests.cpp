@@ -72,32 +72,24 @@ int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Repo
   return 0;
 }
 
-[[gnu::flatten]] int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports,
-                                          int idle_ms, bmi_context_id context) {
+int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int idle_ms,
+                         bmi_context_id context) {
   if (!usable(reports, idle_ms) || !is_open(context)) {
     return refuse(
         "testcontext: an output is NULL, the idle time is negative or the context is not open");
   }
   const auto context_id = static_cast<protocol::ContextId>(context);
-  const std::scoped_lock lock{*instance_};
-  protocol::Operations& operations = instance_->engine().operations();
-  protocol::Mailroom& mailroom = instance_->engine().mailroom();
-
-  const Basics& basics = instance_->engine().basics();
+  Instance& instance = *instance_;
+  const std::scoped_lock lock{instance};
+  protocol::Operations& operations = instance.engine().operations();
+  const Basics& basics = instance.engine().basics();
   if (inside_orangefs()) idle_ms = turns_.begin(basics.timers, idle_ms);
-
-  // A server sleeps only here, so a request must end the sleep. One that it has left waiting,
-  // because all its slots are busy, only shortens the sleep, or the server would spin.
-  const auto request_waits = [&] {
-    return mailroom.next_unexpected_sender() != nullptr &&
-           wakes_for_unexpected_.load(std::memory_order_relaxed);
-  };
-  if (idle_ms > 0 && request_waits()) idle_ms = request_announced_ ? 1 : 0;
-  const bool stale_request = idle_ms == 0 || request_waits();
-  instance_->shared().wait(patience(idle_ms), [&] {
-    return operations.next_finished(context_id) != nullptr || (!stale_request && request_waits());
-  });
-  request_announced_ = mailroom.next_unexpected_sender() != nullptr;
+  if (idle_ms > 0) {
+    await_report(context_id, idle_ms);
+  } else if (operations.next_finished(context_id) == nullptr) {
+    instance.shared().progress();
+  }
+  request_announced_ = instance.engine().mailroom().next_unexpected_sender() != nullptr;
 
   for (bmi_op_id_t& id : ids) {
     Operation* const operation = operations.next_finished(context_id);
@@ -106,6 +98,22 @@ int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Repo
     report(operations, *operation, reports);
   }
   return turns_.end(basics.timers, messages_so_far(basics.counters)) ? kPollMeAgain : 0;
+}
+
+// A server sleeps only here, so a request must end the sleep. One that it has left waiting, because
+// all its slots are busy, only shortens the sleep, or the server would spin.
+void Method::await_report(protocol::ContextId context, int idle_ms) {
+  protocol::Engine& engine = instance_->engine();
+  const auto request_waits = [&] {
+    return engine.mailroom().next_unexpected_sender() != nullptr &&
+           wakes_for_unexpected_.load(std::memory_order_relaxed);
+  };
+  const bool stale_request = request_waits();
+  if (stale_request) idle_ms = request_announced_ ? 1 : 0;
+  instance_->shared().wait(patience(idle_ms), [&] {
+    return engine.operations().next_finished(context) != nullptr ||
+           (!stale_request && request_waits());
+  });
 }
 
 int Method::test_unexpected(std::span<bmi_method_unexpected_info> infos, int* count, int idle_ms) {

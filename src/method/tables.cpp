@@ -1,4 +1,7 @@
 // The two C tables. No exception passes them.
+//
+// The three slots that a small message takes are flattened, through every layer down to the verbs.
+// What is rare on their way is marked noinline where it is declared.
 #include <cstring>
 #include <span>
 
@@ -25,9 +28,9 @@ int guarded(auto&& call) noexcept { return guarded(-BMI_ENOMEM, call); }
 template <Method& M>
 struct Slots {
   template <Kind K>
-  static int post(bmi_op_id_t* id, bmi_method_addr* address, const void* buffer, bmi_size_t size,
-                  bmi_buffer_type /*type*/, bmi_msg_tag_t tag, void* user, bmi_context_id context,
-                  bmi_hint /*hints*/) {
+  [[gnu::flatten]] static int post(bmi_op_id_t* id, bmi_method_addr* address, const void* buffer,
+                                   bmi_size_t size, bmi_buffer_type /*type*/, bmi_msg_tag_t tag,
+                                   void* user, bmi_context_id context, bmi_hint /*hints*/) {
     return guarded([&] { return M.post({id, address, K, tag, user, context}, buffer, size); });
   }
 
@@ -41,9 +44,10 @@ struct Slots {
   }
 
   // A receive never completes at once, so its size is only ever reported by a test.
-  static int post_recv(bmi_op_id_t* id, bmi_method_addr* address, void* buffer, bmi_size_t size,
-                       bmi_size_t* /*actual*/, bmi_buffer_type type, bmi_msg_tag_t tag, void* user,
-                       bmi_context_id context, bmi_hint hints) {
+  [[gnu::flatten]] static int post_recv(bmi_op_id_t* id, bmi_method_addr* address, void* buffer,
+                                        bmi_size_t size, bmi_size_t* /*actual*/,
+                                        bmi_buffer_type type, bmi_msg_tag_t tag, void* user,
+                                        bmi_context_id context, bmi_hint hints) {
     return post<Kind::receive>(id, address, buffer, size, type, tag, user, context, hints);
   }
 
@@ -80,8 +84,9 @@ struct Slots {
     return testsome(1, &id, reported, &index, error, size, user, idle_ms, context);
   }
 
-  static int testcontext(int count, bmi_op_id_t* ids, int* reported, bmi_error_code_t* errors,
-                         bmi_size_t* sizes, void** users, int idle_ms, bmi_context_id context) {
+  [[gnu::flatten]] static int testcontext(int count, bmi_op_id_t* ids, int* reported,
+                                          bmi_error_code_t* errors, bmi_size_t* sizes, void** users,
+                                          int idle_ms, bmi_context_id context) {
     return with_array(ids, count, [&](auto room) {
       return M.test_context(room, {reported, errors, sizes, users}, idle_ms, context);
     });

@@ -23,8 +23,9 @@ void SharedEngine::settle() noexcept try {
   if (inherited_) return;
   engine_.settle();
   if (engine_.chores().ready()) run_chores();
-  if (sleeper_ || followers_ > 0) tell_news();
+  if (waiters_ > 0) tell_news();
 } catch (const std::bad_alloc&) {
+  engine_.basics().unsettled = true;
   engine_.basics().log.write(LogLevel::error, "out of memory while moving data");
 }
 
@@ -39,10 +40,10 @@ void SharedEngine::settle_while_testing() noexcept {
 // Others can add chores while this thread works without the lock, so it does only so many.
 void SharedEngine::run_chores() {
   constexpr int kMostInOneVisit = 64;
-  for (int done = 0; done < kMostInOneVisit; ++done) {
+  for (int done = 0; done < kMostInOneVisit && engine_.chores().ready(); ++done) {
     protocol::Chore* chore = engine_.chores().begin();
     engine_.settle();
-    if (chore == nullptr) return;
+    if (chore == nullptr) continue;
     mutex_.unlock();
     chore->work();
     mutex_.lock();
@@ -56,14 +57,14 @@ void SharedEngine::tell_news() {
   const std::uint64_t news = engine_.news();
   if (std::exchange(news_told_, news) == news) return;
   if (sleeper_ && !std::exchange(rung_, true) && bell_) bell_->ring();
-  if (followers_ > 0) behind_sleeper_.notify_all();
+  if (any_behind_sleeper()) behind_sleeper_.notify_all();
 }
 
 // Returns false once the deadline has passed.
 bool SharedEngine::pause(Instant deadline) {
   const Instant present = now();
   if (present >= deadline) return false;
-  if (sleeper_ || followers_ > 0) tell_news();
+  if (waiters_ > 0) tell_news();
   const std::uint64_t activity = engine_.activity();
   if (std::exchange(activity_seen_, activity) != activity) last_active_ = present;
 
@@ -79,9 +80,9 @@ bool SharedEngine::pause(Instant deadline) {
     sleep_on_adapters(deadline - present);
     return true;
   }
-  ++followers_;
+  ++waiters_;
   behind_sleeper_.wait(mutex_, deadline - present);
-  --followers_;
+  --waiters_;
   return true;
 }
 
@@ -97,10 +98,12 @@ void SharedEngine::sleep_on_adapters(Duration most) {
   const timespec timeout = to_timespec(most);
 
   sleeper_ = true;
+  ++waiters_;
   mutex_.unlock();
   ppoll(watched.data(), watched.size(), &timeout, nullptr);  // A signal only ends it early.
   mutex_.lock();
   sleeper_ = false;
+  --waiters_;
 
   if (std::exchange(rung_, false) && bell_) bell_->silence();
   if (watched[0].revents != 0) engine_.adapters().for_each(&Adapter::take_completion_events);
@@ -136,7 +139,7 @@ void SharedEngine::after_fork_in_child() {
   engine_.adapters().abandon();
   bell_.reset();
   sleeper_ = rung_ = false;
-  followers_ = settling_testers_ = 0;
+  waiters_ = settling_testers_ = 0;
 
   mutex_.forget_contenders();
   after_fork_in_parent();

@@ -23,13 +23,21 @@ class SharedEngine : Immovable {
   void lock() { mutex_.lock(); }
   bool try_lock() { return mutex_.try_lock(); }
   void unlock() noexcept {
-    if (engine_.unsettled() || sleeper_ || followers_ > 0) settle();
+    if (engine_.unsettled() || waiters_ > 0) [[unlikely]]
+      settle();
     mutex_.unlock();
   }
 
   // The rest needs the lock, but for what the engine says is thread-safe.
   [[nodiscard]] protocol::Engine& engine() { return engine_; }
 
+  // Takes in one batch of completions, and acts on them.
+  void progress() {
+    ++polls_;
+    engine_.poll();
+    if (engine_.unsettled()) [[unlikely]]
+      settle_while_testing();
+  }
   // Makes progress until `ready()` holds or `patience` has passed with nothing to do. It spins
   // while traffic is recent and then sleeps, without the lock.
   void wait(Duration patience, auto&& ready) {
@@ -41,7 +49,7 @@ class SharedEngine : Immovable {
       progress();
       if (ready()) break;
     }
-    if (followers_ > 0) behind_sleeper_.notify_all();  // One of them must take over.
+    if (any_behind_sleeper()) behind_sleeper_.notify_all();  // One of them must take over.
   }
 
   // For the control thread. Whether an application thread has been looking after the adapters
@@ -56,13 +64,9 @@ class SharedEngine : Immovable {
 
  private:
   [[nodiscard]] Instant now() { return engine_.basics().timers.now(); }
-  void progress() {
-    ++polls_;
-    engine_.poll();
-    if (engine_.unsettled()) settle_while_testing();
-  }
+  [[nodiscard]] bool any_behind_sleeper() const { return waiters_ > (sleeper_ ? 1U : 0U); }
   [[gnu::noinline]] void settle_while_testing() noexcept;
-  void settle() noexcept;
+  [[gnu::noinline]] void settle() noexcept;
   void run_chores();
   void tell_news();
   bool pause(Instant deadline);
@@ -75,14 +79,15 @@ class SharedEngine : Immovable {
   bool inherited_ = false;  // In a forked child, until its links have been failed.
   bool sleeper_ = false;
   bool rung_ = false;
-  unsigned followers_ = 0;
+  unsigned waiters_ = 0;  // The sleeper, and those behind it.
   unsigned settling_testers_ = 0;
   std::uint64_t news_told_ = 0;
   std::uint64_t polls_ = 0;
   std::uint64_t polls_seen_ = 0;
   std::uint64_t activity_seen_ = 0;
   Instant last_active_;
-  Timer leftover_chores_{[] {}};  // Brings the control thread, which then does them.
+  // Brings the control thread, which does them as it leaves.
+  Timer leftover_chores_{[this] { engine_.basics().unsettled = true; }};
 };
 
 }  // namespace sluice::progress

@@ -34,6 +34,7 @@ class Chores : Immovable {
   void schedule(Chore& chore) {
     chore.chore_hook.unlink();
     ready_.push_back(chore);
+    basics_.unsettled = true;
   }
 
   [[nodiscard]] bool ready() const { return !ready_.empty() && running_ == nullptr; }

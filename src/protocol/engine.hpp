@@ -37,7 +37,7 @@ class Engine : Immovable {
       peers_.review();
     }
   }
-  [[nodiscard]] bool unsettled() const { return basics_.unsettled || commons_.chores.ready(); }
+  [[nodiscard]] bool unsettled() const { return basics_.unsettled; }
 
   // Moves when there is something new for a test call to report.
   [[nodiscard]] std::uint64_t news() const {

@@ -46,11 +46,13 @@ void Inbox::log_too_large(const Operation& receive, std::size_t bytes) {
       peer_.name(), bytes, receive.posting.tag, receive.posting.buffers.bytes());
 }
 
-Status Inbox::on_eager(const wire::Eager& message) {
-  if (Operation* receive = waiting_.take(key_of_tag(message.tag))) [[likely]] {
-    fill(*receive, message.payload);
-    return {};
-  }
+bool Inbox::deliver(const wire::Eager& message) {
+  Operation* const receive = waiting_.take(key_of_tag(message.tag));
+  if (receive != nullptr) fill(*receive, message.payload);
+  return receive != nullptr;
+}
+
+Status Inbox::on_unclaimed(const wire::Eager& message) {
   // An empty message cannot be announced instead of sent, so it counts as an announcement.
   const auto kind =
       message.payload.empty() ? wire::Backlog::announcements : wire::Backlog::payloads;

@@ -16,12 +16,13 @@ class Inbox : Immovable {
   void wait(Operation& receive) { waiting_.push(receive, key_of_tag(receive.posting.tag)); }
   void withdraw(Operation& receive) { waiting_.erase(receive); }
 
-  Status on_eager(const wire::Eager& message);
+  // False if no receive waits for it.
+  bool deliver(const wire::Eager& message);
+  Status on_unclaimed(const wire::Eager& message);
   Status on_unexpected(const wire::Unexpected& message);
-  [[gnu::noinline]] Status on_request(const wire::Request& request);
-  [[gnu::noinline]] Status on_done(const wire::Done& done,
-                                   std::optional<std::uint32_t> invalidated_key);
-  [[gnu::noinline]] void on_abort(const wire::Abort& abort);
+  Status on_request(const wire::Request& request);
+  Status on_done(const wire::Done& done, std::optional<std::uint32_t> invalidated_key);
+  void on_abort(const wire::Abort& abort);
 
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] bool has_unclaimed() const { return !unclaimed_.empty(); }
@@ -32,9 +33,9 @@ class Inbox : Immovable {
   static std::uint64_t key_of_tag(wire::Tag tag) { return static_cast<std::uint32_t>(tag); }
 
   void fill(Operation& receive, wire::Bytes payload);
-  [[gnu::noinline]] void start_transfer(Operation& receive, const wire::Request& request);
-  [[gnu::noinline]] void discard(Arrival& arrival);
-  [[gnu::noinline]] Result<Arrival*> keep(wire::Backlog kind, wire::Tag tag, wire::Bytes payload);
+  void start_transfer(Operation& receive, const wire::Request& request);
+  void discard(Arrival& arrival);
+  Result<Arrival*> keep(wire::Backlog kind, wire::Tag tag, wire::Bytes payload);
   [[nodiscard]] Status check_hold(wire::Backlog kind) const;
   [[gnu::noinline]] void log_too_large(const Operation& receive, std::size_t bytes);
 

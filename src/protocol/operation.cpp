@@ -1,7 +1,5 @@
 #include "protocol/operation.hpp"
 
-#include <iterator>
-
 #include "protocol/peer.hpp"
 
 namespace sluice::protocol {
@@ -30,17 +28,12 @@ void Operations::fail(Operation& operation, Errc code) {
 }
 
 void Operations::finish(Operation& operation) {
-  operation.transfer = nullptr;
   operation.finished = true;
   if (operation.orphaned) [[unlikely]] {
     close(operation);
     return;
   }
-  if (operation.place == 0) keep_place(operation);
-  OperationList& finished = finished_[operation.posting.context];
-  auto next = finished.end();
-  while (next != finished.begin() && std::prev(next)->place > operation.place) --next;
-  finished.insert(next, operation);
+  if (!operation.hook.is_linked()) keep_place(operation);
   ++finishes_;
 }
 

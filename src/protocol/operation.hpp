@@ -40,7 +40,7 @@ struct Operation {
       : id{reinterpret_cast<std::intptr_t>(this)}, peer{&with}, address{known_as}, posting{asked} {}
 
   std::int64_t id;
-  ListHook hook;               // In its peer's outbox, then among the finished.
+  ListHook hook;               // In its peer's outbox, then among those to report.
   MatchHook<Operation> match;  // While it is a receive with no message.
   Transfer* transfer = nullptr;
   Peer* peer;
@@ -48,7 +48,7 @@ struct Operation {
 
   Posting posting;
   std::size_t actual_bytes = 0;
-  std::uint64_t place = 0;  // In the order of reports; 0 until it has one.
+
   Errc outcome = Errc::none;
   bool finished = false;
   bool orphaned = false;  // Its context was closed, so nobody will ask for it.
@@ -68,7 +68,9 @@ class Operations : Immovable {
 
   // For a success that is certain, but has memory to let go of first. The answer to a send must not
   // be reported ahead of it: OrangeFS takes that for an error, and will not retry the rest.
-  void keep_place(Operation& operation) { operation.place = ++places_; }
+  void keep_place(Operation& operation) {
+    to_report_[operation.posting.context].push_back(operation);
+  }
   void succeed(Operation& operation, std::size_t bytes);
   [[gnu::noinline]] void fail(Operation& operation, Errc code);
   // How many have finished so far: a waiter is woken when this moves.
@@ -78,7 +80,11 @@ class Operations : Immovable {
     return pool_.find(static_cast<std::uintptr_t>(id));
   }
   [[nodiscard]] Operation* next_finished(ContextId context) {
-    return finished_[context].empty() ? nullptr : &finished_[context].front();
+    for (Operation& operation : to_report_[context]) {
+      if (operation.finished) [[likely]]
+        return &operation;
+    }
+    return nullptr;
   }
   // After its report.
   void close(Operation& operation);
@@ -89,10 +95,9 @@ class Operations : Immovable {
   void finish(Operation& operation);
 
   Counters& counters_;
-  std::array<OperationList, kContexts> finished_;
+  std::array<OperationList, kContexts> to_report_;
   ObjectPool<Operation> pool_;
   std::uint64_t finishes_ = 0;
-  std::uint64_t places_ = 0;
 };
 
 }  // namespace sluice::protocol

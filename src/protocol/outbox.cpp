@@ -22,9 +22,12 @@ bool goes_whole(const Posting& send, wire::Holds holds) {
          (bytes <= wire::kEagerBytes && !holds.has(wire::Backlog::payloads));
 }
 
+std::size_t whole_bytes(const Posting& send) {
+  return sizeof(wire::EagerLayout) + send.buffers.bytes();
+}
+
 std::size_t wire_bytes(const Posting& send, wire::Holds holds) {
-  return goes_whole(send, holds) ? sizeof(wire::EagerLayout) + send.buffers.bytes()
-                                 : wire::kRequestBytes;
+  return goes_whole(send, holds) ? whole_bytes(send) : wire::kRequestBytes;
 }
 
 void encode_whole(wire::Space space, const Posting& send) {
@@ -32,12 +35,24 @@ void encode_whole(wire::Space space, const Posting& send) {
   send.buffers.gather(wire::encode_eager(space, type, send.tag));
 }
 
-// The one way in which a send's message enters a link.
+// How a send's message is staged on a link.
 bool offer(link::Link& link, std::size_t bytes, bool small, auto&& encode) {
   if (small && link.gathering()) return false;
   link::WorkRequest* request = link.send(bytes, link::Priority::data, encode);
-  if (request != nullptr && small) link.count_small(*request);
+  if (request != nullptr && small && link.count_small()) request->signal();
   return request != nullptr;
+}
+
+// By value, so that the short way can keep its posting in registers.
+[[gnu::noinline]] bool stage_and_post(link::Link& link, Posting send) {
+  const std::size_t bytes = whole_bytes(send);
+  const auto encode = [&](wire::Space space) { encode_whole(space, send); };
+  if (!link.is_open() || bytes > wire::kMessageBytes ||
+      !offer(link, bytes, bytes <= kLargestPacked, encode)) {
+    return false;
+  }
+  link.post_sent();
+  return true;
 }
 
 struct PackSize {
@@ -65,11 +80,10 @@ Outbox::Outbox(Peer& peer, Commons& commons)
     : peer_{peer}, commons_{commons}, share_{commons.chores, commons.heap.budget()} {}
 
 bool Outbox::send_at_once(link::Link& link, const Posting& posting) {
-  const std::size_t bytes = sizeof(wire::EagerLayout) + posting.buffers.bytes();
-  return queue_.empty() && !any_set_aside_ && bytes <= wire::kMessageBytes &&
-         !link.credits().peer_holds().any() &&
-         offer(link, bytes, bytes <= kLargestPacked,
-               [&](wire::Space space) { encode_whole(space, posting); });
+  if (!queue_.empty() || any_set_aside_ || link.credits().peer_holds().any()) return false;
+  return link.send_inline(whole_bytes(posting), [&](wire::Space space) {
+    encode_whole(space, posting);
+  }) || stage_and_post(link, posting);
 }
 
 bool Outbox::send_waiting(link::Link& link) {

@@ -20,8 +20,8 @@ class Outbox : Immovable {
     return (!queue_.empty() || any_set_aside_) && send_waiting(link);
   }
 
-  [[gnu::noinline]] Status on_grant(const wire::Grant& grant, const wire::Dialect& dialect);
-  [[gnu::noinline]] Status on_reject(const wire::Reject& reject);
+  Status on_grant(const wire::Grant& grant, const wire::Dialect& dialect);
+  Status on_reject(const wire::Reject& reject);
 
   [[nodiscard]] bool empty() const;
   void fail_waiting(Errc code);

@@ -1,5 +1,5 @@
 // A peer's traffic: posts going down, messages coming up. Its links' lives are in peer_life.cpp.
-// The ways of a small message are flattened; what is rare on them is marked noinline.
+
 #include "protocol/peer.hpp"
 
 #include <utility>
@@ -17,21 +17,27 @@ Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
 }  // namespace
 
-[[gnu::flatten]] Operation* Peer::send(const Posting& posting) {
-  if (link_ && link_->is_open() && outbox_.send_at_once(*link_, posting)) [[likely]] {
-    link_->post_sent();
-    count_sent(posting.buffers.bytes());
-    return nullptr;
-  }
+Operation* Peer::send(const Posting& posting) {
+  if (!link_ || !outbox_.send_at_once(*link_, posting)) [[unlikely]]
+    return &send_later(posting);
+  count_sent(posting.buffers.bytes());
+  return nullptr;
+}
+
+Operation& Peer::send_later(Posting posting) {
   Operation& send = commons_.operations.open(*this, posting);
   place(send);
-  return &send;
+  return send;
 }
 
 // Never complete or failed at once: OrangeFS asserts as much of one of its receives.
-[[gnu::flatten]] Operation& Peer::receive(const Posting& posting) {
+Operation& Peer::receive(const Posting& posting) {
   Operation& receive = commons_.operations.open(*this, posting);
-  place(receive);
+  if (link_ && link_->is_open() && !inbox_.has_unclaimed()) [[likely]] {
+    inbox_.wait(receive);
+  } else {
+    place(receive);
+  }
   return receive;
 }
 
@@ -73,13 +79,18 @@ void Peer::speak_soon(Transfer& transfer) {
   link_->flush_soon();
 }
 
-[[gnu::flatten]] Status Peer::on_message(wire::Bytes bytes,
-                                         std::optional<std::uint32_t> invalidated_key) {
+Status Peer::on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) {
+  if (const auto eager = wire::as_eager(bytes); eager && inbox_.deliver(*eager)) [[likely]]
+    return {};
+  return dispatch(bytes, invalidated_key);
+}
+
+Status Peer::dispatch(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) {
   const auto message = wire::decode(bytes, link_->dialect());
   if (!message) return forward_failure(message);
   return std::visit(
       Overloaded{
-          [&](const wire::Eager& eager) { return inbox_.on_eager(eager); },
+          [&](const wire::Eager& eager) { return inbox_.on_unclaimed(eager); },
           [&](const wire::Unexpected& unexpected) { return inbox_.on_unexpected(unexpected); },
           [&](const wire::Request& request) { return inbox_.on_request(request); },
           [&](const wire::Grant& grant) { return outbox_.on_grant(grant, link_->dialect()); },

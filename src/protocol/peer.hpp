@@ -76,8 +76,11 @@ class Peer final : Immovable, private link::LinkOwner {
   Status on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) override;
   void on_ended(const link::Ending& ending) override;
 
-  [[gnu::noinline]] Status unpack(wire::Bytes records);
-  void place(Operation& operation);
+  [[gnu::noinline]] Status dispatch(wire::Bytes bytes,
+                                    std::optional<std::uint32_t> invalidated_key);
+  Status unpack(wire::Bytes records);
+  [[gnu::noinline]] Operation& send_later(Posting posting);
+  [[gnu::noinline]] void place(Operation& operation);
   bool ensure_session();
   void end_session(Errc code);
   void log_ending(const link::Ending& ending);

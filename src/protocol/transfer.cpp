@@ -81,6 +81,7 @@ void Transfer::report_if_concluded() {
   pass_.reset();
   cancel_deadline_.stop();
   if (Operation* operation = std::exchange(operation_, nullptr)) {
+    operation->transfer = nullptr;
     if (*outcome_ == Errc::none) {
       commons_.operations.succeed(*operation, bytes_);
     } else {

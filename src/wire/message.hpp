@@ -148,6 +148,15 @@ Result<Bytes> take_record(Bytes& records);
 // `bytes` holds at least a header.
 inline Type type_of(Bytes bytes) { return Type{load<Header>(bytes).type.load()}; }
 
+// What decode() would give for the commonest message, at a fraction of the cost. Else nothing.
+inline std::optional<Eager> as_eager(Bytes bytes) {
+  if (bytes.size() < sizeof(EagerLayout) || bytes.size() > kMessageBytes ||
+      type_of(bytes) != Type::eager) {
+    return std::nullopt;
+  }
+  return Eager{load<EagerLayout>(bytes).tag.load(), bytes.subspan(sizeof(EagerLayout))};
+}
+
 constexpr unsigned kHoldsShift = 24;
 
 inline Flow flow_of(Bytes bytes, const Dialect& dialect) {
