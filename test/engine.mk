@@ -9,6 +9,7 @@ parts_test_sources = \
   test/memory/buffer_list_test.cpp \
   test/memory/pool_test.cpp \
   test/method/turn_taking_test.cpp \
+  test/progress/futex_test.cpp \
   test/protocol/match_table_test.cpp \
   test/support/manual_clock.hpp \
   test/support/property.hpp \

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <climits>
 
 namespace sluice::progress {
@@ -21,8 +22,11 @@ void relax() {
 #endif
 }
 
+// It leaves errno alone: libev takes the lock between a poll and its look at why that failed.
 void sleep_while(std::atomic<std::uint32_t>& word, std::uint32_t value, const timespec* most) {
+  const int callers_errno = errno;
   syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, most);
+  errno = callers_errno;
 }
 
 void wake(std::atomic<std::uint32_t>& word, int threads) {
