@@ -9,6 +9,7 @@ namespace sluice::connect {
 namespace {
 
 constexpr int kResolveTimeoutMs = 2000;
+constexpr const char* kNoRoute = "no RDMA device has a route to that address";
 
 void check(int returned, const char* attempt) {
   if (returned != 0) give_up(system_failure(errno, attempt));
@@ -30,8 +31,7 @@ Failure explain(const CmEvent& event) {
                          : "the peer refused the connection",
                      event.status);
     case RDMA_CM_EVENT_ADDR_ERROR:
-      return failure(Errc::unreachable, "no RDMA device has a route to that address (status {})",
-                     event.status);
+      return failure(Errc::unreachable, "{} (status {})", kNoRoute, event.status);
     case RDMA_CM_EVENT_DEVICE_REMOVAL:
       return failure(Errc::network_down, "the device was removed");
     default:
@@ -148,13 +148,12 @@ Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress re
           "cannot set traffic_class");
   }
   call.set_step("finding a route");
-  check(rdma_resolve_addr(id->handle(), nullptr, remote.raw(), kResolveTimeoutMs),
-        "no RDMA device has a route to that address");
+  check(rdma_resolve_addr(id->handle(), nullptr, remote.raw(), kResolveTimeoutMs), kNoRoute);
   co_await shake.expect(RDMA_CM_EVENT_ADDR_RESOLVED);
   // On InfiniBand this waits for ibacm, where that runs.
   Task<> asked = call.on_worker([id]() -> Status {
     if (rdma_resolve_route(id->handle(), kResolveTimeoutMs) == 0) return {};
-    return system_failure(errno, "rdma_resolve_route");
+    return system_failure(errno, kNoRoute);
   });
   co_await asked;
   co_await shake.expect(RDMA_CM_EVENT_ROUTE_RESOLVED);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "link/link.hpp"
+#include "verbs/status.hpp"
 
 namespace sluice::link {
 namespace {
@@ -69,8 +70,9 @@ void Link::on_beat() {
   const bool may_await_buffer = dialect_.peer_oversubscribes && message_unconfirmed_;
   const bool answer_due = awaiting_first_word_ || (window().completion_due() && !may_await_buffer);
   if (silent_beats_ >= kFatalSilentBeats && answer_due) {
-    on_error({Errc::timed_out, text("the peer's adapter has not answered for {} ms",
-                                    in_ms(basics_.options.peer_timeout * 3 / 2))});
+    on_error({Errc::timed_out,
+              text("the peer's adapter has not answered for {} ms; {}",
+                   in_ms(basics_.options.peer_timeout * 3 / 2), verbs::kCausesOfSilence)});
     return;
   }
   basics_.timers.start_on_beat(beat_, Duration{basics_.options.peer_timeout} / kBeatsPerTimeout);

@@ -3,15 +3,14 @@
 namespace sluice::verbs {
 
 Error explain(ibv_wc_status status) {
-  const auto with = [&](Errc code, const char* cause) {
+  const auto with = [&](Errc code, std::string_view cause) {
     return Error{code, text("{} (verbs status {}): {}", ibv_wc_status_str(status),
                             static_cast<int>(status), cause)};
   };
   switch (status) {
     case IBV_WC_RETRY_EXC_ERR:
       return with(Errc::unreachable,
-                  "the peer's adapter did not answer; the peer is gone, a link is down, or the "
-                  "two ports differ in MTU, GID or partition");
+                  text("the peer's adapter did not answer; {}", kCausesOfSilence));
     case IBV_WC_WR_FLUSH_ERR:
       return with(Errc::reset, "the queue pair went into its error state");
     case IBV_WC_REM_ACCESS_ERR:
