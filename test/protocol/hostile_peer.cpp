@@ -23,7 +23,7 @@ HostilePeer::HostilePeer(Cluster& cluster, const std::string& adapter, Node& vic
   auto [device, port] = verbs::choose_port(options, log_).value();
   device_ = std::move(device);
   region_ = device_->own<verbs::MrHandle>(ibv_reg_mr(device_->protection_domain(), memory_.data(),
-                                                     memory_.size(), IBV_ACCESS_LOCAL_WRITE));
+                                                     memory_.size(), int{IBV_ACCESS_LOCAL_WRITE}));
   completions_ =
       device_->own<verbs::CqHandle>(ibv_create_cq(device_->context(), 128, nullptr, nullptr, 0));
   queue_pair_ = std::move(
