@@ -113,26 +113,32 @@ def bmi_figures(sluice, environment):
     }
 
 
-def file_system_figures(method):
+def file_system_figures(method, fabric):
     """One run of a real OrangeFS gives all three."""
     figures = []
+    command = [os.path.join(os.path.dirname(os.path.abspath(__file__)), "orangefs.sh"), method, fabric]
+    if fabric == "soft":
+        command = ["unshare", "--map-root-user", "--net", "--mount", *command]
 
     def run():
         figures.clear()
-        script = os.path.join(os.path.dirname(os.path.abspath(__file__)), "orangefs.sh")
-        figures.extend(map(float, output_of([script, method], {}, 3 * TIME_LIMIT_S).split()))
+        figures.extend(map(float, output_of(command, {}, 3 * TIME_LIMIT_S).split()))
         return figures[0]
 
-    return {"file write": run, "file read": lambda: figures and figures[1],
-            "small files": lambda: figures and figures[2]}
+    return {f"file write, {fabric}": run, f"file read, {fabric}": lambda: figures and figures[1],
+            f"small files, {fabric}": lambda: figures and figures[2]}
+
+
+def orangefs_library():
+    library = os.environ.get("ORANGEFS_PREFIX", "/nonexistent") + "/lib/libpvfs2.so"
+    return library if os.path.exists(library) else None
 
 
 def stock(sluice):
     """The same program, with OrangeFS's BMI_* functions in place of Sluice's."""
-    library = os.environ.get("ORANGEFS_PREFIX", "/nonexistent") + "/lib/libpvfs2.so"
-    if not os.path.exists(library):
+    if not orangefs_library():
         return None
-    figures = bmi_figures(sluice, {"LD_PRELOAD": library})
+    figures = bmi_figures(sluice, {"LD_PRELOAD": orangefs_library()})
     del figures["window 4"]  # It has none.
     return figures
 
@@ -146,5 +152,11 @@ def all_contenders(sluice, emulated):
     # The file system is set up on the guest's own addresses.
     if everyone["stock"] and socket.gethostname() == "rxehost":
         for name in ("Sluice", "stock"):
-            everyone[name] |= file_system_figures(name.lower())
+            everyone[name] |= file_system_figures(name.lower(), "rxe")
     return everyone
+
+
+def on_the_soft_adapter():
+    """Real OrangeFS at the machine's own speed, which emulation cannot show."""
+    names = ("Sluice", "stock") if orangefs_library() else ()
+    return {name: file_system_figures(name.lower(), "soft") for name in names}

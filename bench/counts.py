@@ -1,4 +1,4 @@
-"""counts.py BUILD OUTPUT: what a message costs on the soft adapter, in counts and in ratios."""
+"""counts.py BUILD ROUNDS OUTPUT: all that is measured on the soft adapter, in counts and in ratios."""
 
 import json
 import os
@@ -8,11 +8,10 @@ import sys
 import contenders
 import idle
 import instructions
+import race
 
-ROUNDS = 3
 
-
-def main(build, output):
+def main(build, rounds, output):
     command = [f"{build}/bench/costs", f"ib://127.0.0.1:{contenders.free_port()}"]
 
     def soft(profile):
@@ -22,11 +21,11 @@ def main(build, output):
         flags = ["--benchmark_format=json", f"--benchmark_filter={pattern}"]
         return json.loads(contenders.output_of(command + flags, soft(profile)))["benchmarks"]
 
-    rounds = [run("mlx5", "small") for _ in range(ROUNDS)]
-    alone, beside_peers, _ = rounds[0]
+    runs = [run("mlx5", "small") for _ in range(int(rounds))]
+    alone, beside_peers, _ = runs[0]
 
     def cost_of(case):
-        return statistics.median(cases[case]["cpu_time"] / cases[0]["cpu_time"] for cases in rounds)
+        return statistics.median(cases[case]["cpu_time"] / cases[0]["cpu_time"] for cases in runs)
 
     counted = instructions.count(command, os.environ | soft("mlx5"))
     counts = {
@@ -38,15 +37,16 @@ def main(build, output):
         "Cost of a message beside 100,000 unmatched receives": cost_of(2),
         "Pinned buffer bytes per idle peer": beside_peers["pinned_per_idle_peer"],
         "Idle server on the soft adapter, per cent of a core": 100 * idle.core_shares(
-            f"{build}/.libs/sluice", soft("mlx5") | {"LD_LIBRARY_PATH": f"{build}/.libs"})[0],
+            f"{build}/.libs/sluice", soft("mlx5"))[0],
     }
     for profile, how in (("mlx5", "with"), ("tavor", "without")):
         (bulk,) = run(profile, "bulk")
         for name in ("registrations", "doorbells", "completions", "copied_bytes"):
             label = name.replace("_", " ").capitalize()
             counts[f"{label} per 256 KiB transfer, {how} memory windows"] = bulk[name]
+    samples, failures = race.race(contenders.on_the_soft_adapter(), int(rounds))
     with open(output, "w", encoding="utf-8") as file:
-        json.dump(counts, file)
+        json.dump({"counts": counts, "samples": samples, "failures": failures}, file)
 
 
 if __name__ == "__main__":

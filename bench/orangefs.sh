@@ -1,11 +1,12 @@
 #!/bin/bash
-# orangefs.sh METHOD: one server and one client of the OrangeFS in ORANGEFS_PREFIX, both on METHOD
-# (sluice or stock), in the Soft-RoCE guest. Prints bytes a second written and read, and files a
-# second made.
+# orangefs.sh METHOD FABRIC: one server and one client of the OrangeFS in ORANGEFS_PREFIX, both on
+# METHOD (sluice or stock), in the Soft-RoCE guest (rxe) or in namespaces of their own (soft).
+# Prints bytes a second written and read, and files a second made.
 set -euo pipefail
-method=$1 files=300
+method=$1 fabric=$2 files=300 size=64M
+[[ $fabric == rxe ]] || files=2000 size=512M
 # shellcheck disable=SC2034 # cluster.sh reads these.
-prefix=$ORANGEFS_PREFIX libraries=$LD_LIBRARY_PATH programs=/nonexistent fabric=rxe scheme=ib
+prefix=$ORANGEFS_PREFIX libraries=$LD_LIBRARY_PATH programs=/nonexistent scheme=ib
 cluster=$(dirname "$(realpath "$0")")/../test/orangefs/cluster.sh
 cd "$(mktemp -d)"
 # shellcheck source=test/orangefs/cluster.sh
@@ -16,7 +17,7 @@ copy_rate() { client "$method" pvfs2-cp -t "$@" | awk '/seconds/ { print $2 / $5
 format 1
 start "$method" 1
 trap 'stop KILL 1' EXIT
-head -c 64M /dev/zero >storage/large
+head -c $size /dev/zero >storage/large
 copy_rate storage/large /orangefs/large
 copy_rate /orangefs/large storage/large
 

@@ -8,16 +8,14 @@ import sys
 import contenders
 import idle
 
-MEASURES = ("latency", "rate", "bandwidth", "read", "scatter", "window 4", "file write",
-            "file read", "small files")
-
 
 def race(entrants, rounds):
     samples = collections.defaultdict(lambda: collections.defaultdict(list))
     failures = {}
+    measures = dict.fromkeys(measure for figures in entrants.values() for measure in figures)
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
-        for measure in MEASURES:
+        for measure in measures:
             for name, figures in entrants.items():
                 # One that hangs takes long to fail, so it does not get a second chance.
                 if measure not in figures or f"{name}, {measure}" in failures:

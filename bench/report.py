@@ -18,9 +18,12 @@ ROWS = {
     "read": ("Reads as OrangeFS posts them", "MiB/s", 2**20, ("bandwidth", "perftest")),
     "scatter": ("Into 64 pieces", "MiB/s", 2**20, ("bandwidth", "Sluice")),
     "window 4": ("Window of 4", "MiB/s", 2**20, ("bandwidth", "Sluice")),
-    "file write": ("OrangeFS, large write", "MiB/s", 2**20, ("file write", "stock")),
-    "file read": ("OrangeFS, large read", "MiB/s", 2**20, ("file read", "stock")),
-    "small files": ("OrangeFS, creating files", "files/s", 1, ("small files", "stock")),
+} | {
+    f"{measure}, {fabric}": (f"OrangeFS{where}, {what}", unit, size, (f"{measure}, {fabric}", "stock"))
+    for fabric, where in (("rxe", ""), ("soft", " (soft adapter)"))
+    for measure, what, unit, size in (("file write", "large write", "MiB/s", 2**20),
+                                      ("file read", "large read", "MiB/s", 2**20),
+                                      ("small files", "new files", "files/s", 1))
 }
 
 
@@ -43,7 +46,7 @@ def print_table(results):
         for name, row in figures.items():
             ratio = f"{row['ratio']:.2f}" if row["ratio"] else ""
             print(f"| {title} | {name} | {row['median']:.1f} {unit} | {row['least']:.1f} to "
-                  f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure} |")
+                  f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure.split(',')[0]} |")
     print("\n| Measure | Sluice |\n|---|--:|")
     print(f"| Idle server, part of a core | {100 * results['idle_core_share']:.2f}% |")
     print(f"| Of that, Sluice's own threads | {100 * results['own_threads_idle_core_share']:.2f}% |")
@@ -60,7 +63,7 @@ def print_table(results):
 def plot(results, path):
     measures = {measure: figures for measure, figures in results["measures"].items() if figures}
     matplotlib.rcParams["svg.fonttype"] = "none"
-    figure, panels = pyplot.subplots(3, 3, figsize=(11, 7), layout="constrained")
+    figure, panels = pyplot.subplots(4, 3, figsize=(12, 9), layout="constrained")
     for panel, (measure, figures) in zip(panels.flat, measures.items()):
         title, unit, _, _ = ROWS[measure]
         rows = figures.values()
@@ -80,8 +83,9 @@ def plot(results, path):
 def main(directory):
     folder = pathlib.Path(directory)
     results = json.loads((folder / "race.json").read_text())
+    for part, on_the_soft_adapter in json.loads((folder / "counts.json").read_text()).items():
+        results[part] = results.get(part, {}) | on_the_soft_adapter
     results["measures"] = summarise(results["samples"])
-    results["counts"] = json.loads((folder / "counts.json").read_text())
     (folder / "results.json").write_text(json.dumps(results, indent=2))
     print_table(results)
     plot(results, folder / "results.svg")
