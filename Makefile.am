@@ -73,7 +73,8 @@ dist_examples_DATA = examples/client.c examples/server.c examples/example.h
 
 EXTRA_DIST += .gitignore README.md doc debian/changelog debian/control debian/copyright \
   debian/libsluice-dev.install debian/libsluice0.install debian/not-installed debian/rules \
-  debian/sluice.install debian/sluice.lintian-overrides debian/sluice.triggers debian/source/format
+  debian/sluice.docs debian/sluice.install debian/sluice.lintian-overrides debian/sluice.triggers \
+  debian/source/format
 
 # The loader finds libraries in /usr/local/lib only through its cache.
 install-exec-hook uninstall-hook:

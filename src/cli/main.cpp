@@ -68,6 +68,10 @@ constexpr const char* kStatExamples = R"(Examples:
   sluice stat --since-start 4242
   sluice stat --prometheus --peers 0)";
 
+constexpr const char* kOptionsExamples = R"(Examples:
+  sluice options | grep limit
+  SLUICE_OPTIONS=device=mlx5_1,log=info sluice doctor)";
+
 void add_workload_flags(Flags flags, stress::Settings& settings) {
   flags.names("-w,--workload", settings.workloads, stress::kWorkloadNames,
               "What the clients do, one after another");
@@ -205,6 +209,7 @@ void add_options(CLI::App& app, Action& action) {
   const auto format = std::make_shared<std::string>("text");
   CLI::App* const command =
       app.add_subcommand("options", "List the keys of SLUICE_OPTIONS, with their defaults");
+  command->footer(kOptionsExamples);
   Flags{*command, "Output"}.word("--format", *format, {"text", "markdown", "man"}, "The markup");
   command->callback([&action, format] {
     action = [format] { return (std::cout << option_list(*format)) ? kExitSuccess : kExitFailure; };
