@@ -15,8 +15,8 @@ namespace sluice::cli::doctor {
 // system.cpp
 void describe_system(Report& report);
 std::optional<Options> check_options(Report& report);
-// Compares the kernel's devices with those that libibverbs lists.
-void check_kernel_devices(Report& report, const std::vector<std::string>& listed);
+// Compares the kernel's devices with those that libibverbs lists. False if none can be opened.
+bool check_kernel_devices(Report& report, const std::vector<std::string>& listed);
 void check_descriptor_limit(Report& report);
 
 // process.cpp

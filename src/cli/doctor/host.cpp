@@ -180,8 +180,7 @@ std::optional<Usable> check_schemes(Report& report, const Options& options,
 
 std::optional<Usable> check_host(Report& report, const Options& options) {
   const auto names = verbs::Device::names().value_or(std::vector<std::string>{});
-  check_kernel_devices(report, names);
-  if (names.empty()) return std::nullopt;
+  if (!check_kernel_devices(report, names)) return std::nullopt;
 
   const SteadyClock clock;
   Log log{clock, LogLevel::warning, [&](LogLevel, auto line) { report.note("log", line); }};

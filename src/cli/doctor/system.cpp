@@ -36,6 +36,14 @@ std::optional<std::string> device_file_of(const std::string& device) {
   return std::nullopt;
 }
 
+bool may_open(const std::string& file) { return access(file.c_str(), R_OK | W_OK) == 0; }
+
+// Where sysfs does not say which file is the device's, only opening it will tell.
+bool is_within_reach(const std::string& device) {
+  const std::optional<std::string> file = device_file_of(device);
+  return !file || may_open(*file);
+}
+
 void check_kernel_device(Report& report, const std::string& device, bool listed, Level gravity) {
   const std::optional<std::string> file = device_file_of(device);
   if (!file) {
@@ -43,7 +51,7 @@ void check_kernel_device(Report& report, const std::string& device, bool listed,
                "modprobe ib_uverbs");
     return;
   }
-  if (access(file->c_str(), R_OK | W_OK) == 0) {
+  if (may_open(*file)) {
     report.ok("permission", text("{} ({}) can be read and written", *file, device));
   } else {
     const int reason = errno;
@@ -86,19 +94,21 @@ std::optional<Options> check_options(Report& report) {
   return parsed->options;
 }
 
-void check_kernel_devices(Report& report, const std::vector<std::string>& listed) {
+bool check_kernel_devices(Report& report, const std::vector<std::string>& listed) {
   // The soft adapter hides the kernel's devices, and that is no fault while it has its own.
-  if (on_soft_adapter() && !listed.empty()) return;
+  if (on_soft_adapter() && !listed.empty()) return true;
+  const bool any_usable = std::ranges::any_of(listed, is_within_reach);
   const std::vector<std::string> known = names_in(sysfs_class("infiniband"));
   for (const std::string& device : known) {
     check_kernel_device(report, device, std::ranges::count(listed, device) > 0,
-                        listed.empty() ? Level::problem : Level::warning);
+                        any_usable ? Level::warning : Level::problem);
   }
-  if (!known.empty() || !listed.empty()) return;
+  if (!known.empty() || any_usable) return any_usable;
   report.problem("device", "this host has no RDMA device",
                  "load the adapter's driver (see lspci -k and dmesg). Without an adapter, get "
                  "Soft-RoCE with `modprobe rdma_rxe; rdma link add rxe0 type rxe netdev eth0`, or "
                  "try Sluice on its soft adapter with --soft");
+  return false;
 }
 
 void check_descriptor_limit(Report& report) {
