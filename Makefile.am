@@ -77,5 +77,8 @@ EXTRA_DIST += .gitignore README.md doc debian/changelog debian/control debian/co
   debian/source/format
 
 # The loader finds libraries in /usr/local/lib only through its cache.
-install-exec-hook uninstall-hook:
-	-test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH=$$PATH:/sbin ldconfig
+refresh_loader_cache = test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH=$$PATH:/sbin ldconfig
+install-exec-hook:
+	-$(refresh_loader_cache)
+uninstall-hook:
+	-$(refresh_loader_cache)
