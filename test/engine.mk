@@ -1,5 +1,6 @@
-# The engine's parts that need no adapter.
+# The engine's parts each by itself.
 parts_test_sources = \
+  test/adapter/receive_queue_test.cpp \
   test/base/address_test.cpp \
   test/base/options_test.cpp \
   test/base/utilities_test.cpp \
