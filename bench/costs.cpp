@@ -3,6 +3,8 @@
 #include <benchmark/benchmark.h>
 
 #include <cstdio>
+#include <fstream>
+#include <string>
 
 #include "bench/loopback.hpp"
 
@@ -54,6 +56,28 @@ BENCHMARK(small_message)
     ->Args({4096, 0})
     ->Args({0, 100'000})
     ->Iterations(20'000);
+
+double bytes_mapped_from_devices() {
+  double bytes = 0;
+  std::ifstream maps{"/proc/self/maps"};
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("/dev/infiniband/") == std::string::npos) continue;
+    bytes += static_cast<double>(std::stoull(line.substr(line.find('-') + 1), nullptr, 16) -
+                                 std::stoull(line, nullptr, 16));
+  }
+  return bytes;
+}
+
+// Only for a provider that maps its rings from the kernel, as Soft-RoCE's does.
+void provider_rings(benchmark::State& state) {
+  Loopback loopback{listen_address()};
+  loopback.connect();
+  const double before = bytes_mapped_from_devices();
+  for ([[maybe_unused]] auto _ : state) loopback.connect();
+  state.counters["bytes_per_peer"] = {(bytes_mapped_from_devices() - before) / 2,
+                                      benchmark::Counter::kAvgIterations};
+}
+BENCHMARK(provider_rings)->Iterations(32);
 
 void bulk_message(benchmark::State& state) {
   Loopback loopback{listen_address()};

@@ -31,6 +31,7 @@ def main(build, rounds, output):
     counts = {
         "Instructions per small message, in the method": counted["method"],
         "The same in libsluice-bmi": counted["front_end"],
+        "Allocations, system calls and other library calls, but for copies": counted["library_calls"],
         "Doorbells per small message": alone["doorbells"],
         "Completions per small message": alone["completions"],
         "Cost of a message beside 4,096 idle peers": cost_of(1),

@@ -9,8 +9,9 @@ MARKER = "pass_one_message"
 
 
 def read_profile(path):
-    """Returns the calls of MARKER, and the inclusive cost of calls by (caller's, callee's) file."""
-    passes = 0
+    """Returns the calls of MARKER, those from libsluice to the system's libraries other than for a
+    copy, and the inclusive cost of calls by (caller's, callee's) file."""
+    passes = library_calls = 0
     across = collections.Counter()
     caller = callee = callee_name = ""
     after_call = False
@@ -28,8 +29,12 @@ def read_profile(path):
                 callee_name = value
             elif key == "calls":
                 after_call = True
-                passes += int(value.split()[0]) if MARKER in callee_name else 0
-    return passes, across
+                calls = int(value.split()[0])
+                passes += calls if MARKER in callee_name else 0
+                if (caller == "libsluice" and callee in ("libc", "libstdc++")
+                        and not callee_name.startswith(("__memcpy", "__memmove"))):
+                    library_calls += calls
+    return passes, library_calls, across
 
 
 def count(costs_command, environment):
@@ -40,9 +45,10 @@ def count(costs_command, environment):
              "--compress-strings=no", "--collect-atstart=no", f"--toggle-collect=*{MARKER}*",
              *costs_command, "--benchmark_filter=idle_peers:0/unmatched:0"],
             env=environment, check=True, capture_output=True)
-        passes, across = read_profile(profile.name)
+        passes, library_calls, across = read_profile(profile.name)
     in_method = across["libsluice-bmi", "libsluice"]
     return {
         "method": (in_method - across["libsluice", "libsluice-soft"]) / passes,
+        "library_calls": library_calls / passes,
         "front_end": (across["costs", "libsluice-bmi"] - in_method) / passes,
     }

@@ -1,4 +1,4 @@
-"""race.py SLUICE ROUNDS OUTPUT: measures all contenders in interleaved rounds, on the RDMA device."""
+"""race.py BUILD ROUNDS OUTPUT: measures all contenders in interleaved rounds, on the RDMA device."""
 
 import collections
 import json
@@ -34,7 +34,14 @@ def fairness(sluice):
     return json.loads(contenders.output_of(command, {}, 120))["fairness"]
 
 
-def main(sluice, rounds, output):
+def ring_bytes(build):
+    command = [f"{build}/bench/costs", "--benchmark_format=json", "--benchmark_filter=provider_rings",
+               f"ib://127.0.0.1:{contenders.free_port()}"]
+    return json.loads(contenders.output_of(command, {}))["benchmarks"][0]["bytes_per_peer"]
+
+
+def main(build, rounds, output):
+    sluice = f"{build}/.libs/sluice"
     device = min(os.listdir("/sys/class/infiniband"))
     everyone = contenders.all_contenders(sluice, emulated=device.startswith("rxe"))
     samples, failures = race({name: how for name, how in everyone.items() if how}, int(rounds))
@@ -43,6 +50,8 @@ def main(sluice, rounds, output):
                "left_out": [name for name, how in everyone.items() if not how],
                "idle_core_share": idle_share, "own_threads_idle_core_share": own_idle_share,
                "slowest_over_fastest": fairness(sluice)}
+    if rings := ring_bytes(build):
+        results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}
     with open(output, "w", encoding="utf-8") as file:
         json.dump(results, file)
 
