@@ -123,9 +123,13 @@ void Adapter::trim() {
   } else if (shared_) {
     shared_->shrink_if_quiet();
   }
+  trim_buffers();
+  send_bank_may_grow_ = true;
+}
+
+void Adapter::trim_buffers() {
   receive_bank_.trim(0);
   send_bank_.trim(1);  // Sending must never depend on finding lockable memory.
-  send_bank_may_grow_ = true;
 }
 
 void Adapter::check(const Status& status) {

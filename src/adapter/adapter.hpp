@@ -44,6 +44,8 @@ class Adapter : Immovable {
   void take_completion_events();
   void take_device_events();
   void trim();
+  // The part of that which frees the message buffers that have lain unused since the last call.
+  void trim_buffers();
 
   // A failed adapter is not polled again. Its links fail, and a fresh one takes its place.
   [[gnu::noinline]] void fail(const Error& error);

@@ -22,8 +22,8 @@ ReceiveQueue::~ReceiveQueue() {
 Status ReceiveQueue::fill(Destination destination, std::uint32_t depth) {
   Status sized = held_count_ == depth ? Status{} : resize(depth);
   ibv_recv_wr* const chain = std::exchange(to_post_, nullptr);
+  used_count_ = 0;
   if (chain == nullptr) return sized;
-  posted_count_ = held_count_;
 
   ibv_recv_wr* refused = nullptr;
   const int code =

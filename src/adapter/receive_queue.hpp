@@ -17,7 +17,8 @@ class ReceiveQueue : Immovable {
   explicit ReceiveQueue(BufferBank& bank) : bank_{bank} {}
   ~ReceiveQueue();
 
-  [[nodiscard]] std::uint32_t posted() const { return posted_count_; }
+  [[nodiscard]] std::uint32_t held() const { return held_count_; }
+  [[nodiscard]] std::uint32_t used_since_fill() const { return used_count_; }
 
   // Errc::no_memory leaves it partly filled and sound; any other error is the queue's end.
   [[gnu::noinline]] Status fill(Destination destination, std::uint32_t depth);
@@ -25,7 +26,7 @@ class ReceiveQueue : Immovable {
   // Its message has been handed on. The next fill() posts it again, unless that would keep the
   // bank from shrinking.
   void on_used(MessageBuffer& buffer) {
-    --posted_count_;
+    ++used_count_;
     if (bank_.has_free_below(buffer)) [[unlikely]] {
       release(buffer);
     } else {
@@ -44,7 +45,7 @@ class ReceiveQueue : Immovable {
   BufferBank& bank_;
   List<MessageBuffer, &MessageBuffer::queue_hook> held_;
   std::uint32_t held_count_ = 0;
-  std::uint32_t posted_count_ = 0;
+  std::uint32_t used_count_ = 0;
   ibv_recv_wr* to_post_ = nullptr;  // All that are held and not posted.
 };
 

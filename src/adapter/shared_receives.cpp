@@ -33,10 +33,10 @@ Status SharedReceives::refill() {
   ++refills_;
   Status filled = queue_.fill(handle_.get(), depth_);
   if (filled || filled.error().code != Errc::no_memory ||
-      queue_.posted() < BufferBank::kChunkBuffers) {
+      queue_.held() < BufferBank::kChunkBuffers) {
     return filled;
   }
-  depth_ = queue_.posted();  // Short of memory: senders will be asked to retry more often.
+  depth_ = queue_.held();  // Short of memory: senders will be asked to retry more often.
   return {};
 }
 

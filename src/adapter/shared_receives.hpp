@@ -20,10 +20,10 @@ class SharedReceives : Immovable {
 
   [[nodiscard]] ibv_srq* handle() const { return handle_.get(); }
   [[nodiscard]] std::uint32_t capacity() const { return capacity_; }
-  [[nodiscard]] bool has_grown() const { return std::max(depth_, queue_.posted()) > least_depth(); }
+  [[nodiscard]] bool has_grown() const { return std::max(depth_, queue_.held()) > least_depth(); }
 
   // Buffers go back several at a time, which costs less for each.
-  [[nodiscard]] bool wants_refill() const { return queue_.posted() + (depth_ / 8) <= depth_; }
+  [[nodiscard]] bool wants_refill() const { return queue_.used_since_fill() >= depth_ / 8; }
   [[gnu::noinline]] Status refill();
 
   Status on_low();

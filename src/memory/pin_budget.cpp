@@ -90,9 +90,9 @@ std::size_t PinBudget::largest_grant() const {
   return limit_ - std::min(limit_, reserve() + used_up_to(PinUse::messages));
 }
 
-std::size_t PinBudget::largest_grant_ever() const {
+std::size_t PinBudget::largest_grant_once_recovered() const {
   const std::scoped_lock lock{mutex_};
-  return ceiling_ - reserve_of(ceiling_);
+  return ceiling_ - std::min(ceiling_, reserve_of(ceiling_) + used_up_to(PinUse::messages));
 }
 
 void PinBudget::add_to(Counters& counters) const {

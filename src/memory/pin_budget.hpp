@@ -38,9 +38,9 @@ class PinBudget : Immovable {
   // How much of a large transfer to pin at a time, and how many such steps one peer may hold.
   [[nodiscard]] std::size_t step_bytes() const;
   [[nodiscard]] std::size_t steps_per_peer() const;
-  // The most that one grant could pin if it were alone: as things stand, and at best.
+  // The most that one grant could pin if it were alone: now, and with the limit fully recovered.
   [[nodiscard]] std::size_t largest_grant() const;
-  [[nodiscard]] std::size_t largest_grant_ever() const;
+  [[nodiscard]] std::size_t largest_grant_once_recovered() const;
 
   void add_to(Counters& counters) const;
 

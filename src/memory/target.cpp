@@ -11,10 +11,11 @@ Status check_fits_whole(const PinBudget& budget, std::size_t bytes) {
   const std::size_t pinned = bytes + (2 * page_bytes());
   const std::size_t most = budget.largest_grant();
   if (pinned <= most) return {};
-  return failure(pinned > budget.largest_grant_ever() ? Errc::message_too_large : Errc::no_buffers,
-                 "a stock peer's message of {} must be pinned whole, and only {} can be; raise "
-                 "pinned_limit or RLIMIT_MEMLOCK (ulimit -l, or LimitMEMLOCK= in the service unit)",
-                 size_text(bytes), size_text(most));
+  return failure(
+      pinned > budget.largest_grant_once_recovered() ? Errc::message_too_large : Errc::no_buffers,
+      "a stock peer's message of {} must be pinned whole, and only {} can be; raise "
+      "pinned_limit or RLIMIT_MEMLOCK (ulimit -l, or LimitMEMLOCK= in the service unit)",
+      size_text(bytes), size_text(most));
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ struct TargetRules {
 class Target {
  public:
   // Covers at least one and at most `wanted` bytes at the cursor, and moves it past them.
-  // Errc::no_memory means "when other transfers have let go"; Errc::no_buffers, that even this
-  // would not do as things stand; Errc::message_too_large, that nothing ever will.
+  // Errc::no_memory means "when other transfers have let go"; Errc::no_buffers, that the system
+  // must have more first; Errc::message_too_large, that it is beyond the budget.
   static Result<Target> expose(Heap& heap, const std::shared_ptr<Domain>& domain, Cursor& cursor,
                                std::size_t wanted, TargetRules rules);
 

@@ -86,8 +86,7 @@ class SharedEngine : Immovable {
   std::uint64_t polls_seen_ = 0;
   std::uint64_t activity_seen_ = 0;
   Instant last_active_;
-  // Brings the control thread, which does them as it leaves.
-  Timer leftover_chores_{[this] { engine_.basics().unsettled = true; }};
+  Timer leftover_chores_{[] {}};  // Brings the control thread, in case nobody else comes.
 };
 
 }  // namespace sluice::progress

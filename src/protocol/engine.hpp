@@ -36,6 +36,7 @@ class Engine : Immovable {
       adapters_.for_each(&adapter::Adapter::flush);
       peers_.review();
     }
+    basics_.unsettled = commons_.chores.ready();
   }
   [[nodiscard]] bool unsettled() const { return basics_.unsettled; }
 
@@ -81,7 +82,7 @@ class Engine : Immovable {
   link::RequestPool requests_;
   adapter::AdapterSet adapters_{heap_, basics_};
   // Where others share the lock limit, spare message buffers may hold what transfers were promised.
-  Commons commons_{basics_, heap_, [this] { adapters_.trim(); }};
+  Commons commons_{basics_, heap_, [this] { adapters_.for_each(&adapter::Adapter::trim_buffers); }};
   PeerTable peers_{commons_};
   Trim trim_{*this};
   bool forceful_ = false;

@@ -83,6 +83,7 @@ class Operations : Immovable {
     for (Operation& operation : to_report_[context]) {
       if (operation.finished) [[likely]]
         return &operation;
+      if (operation.posting.kind != Kind::receive) break;  // It has only a chore to go.
     }
     return nullptr;
   }

@@ -62,6 +62,7 @@ bool Transfer::claim_share(std::size_t steps) {
 
 std::optional<Errc> Transfer::wait_or_give_up(const Error& refusal, memory::PinUse use) {
   const bool shortage = refusal.code == Errc::no_memory || refusal.code == Errc::no_buffers;
+  if (refusal.code == Errc::no_buffers) pass_.reset();  // The peer's other transfers may fit.
   if (shortage && !hopeless(refusal) && commons_.chores.wait_for_memory(*this, use)) return {};
   commons_.basics.log.write(LogLevel::error, "a transfer of {} with {} failed: {}",
                             size_text(bytes_), peer_.name(), refusal.message);

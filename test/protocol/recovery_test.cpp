@@ -346,6 +346,19 @@ TEST_P(Recovery, OneMebibyteOfLockableMemoryCarriesAnyNativeMessage) {
   exchange(pair);
 }
 
+TEST_P(Recovery, AStockMessageThatCannotBePinnedHoldsNoOtherUp) {
+  cluster.ledger().memory_may_run_out = stock();
+  for (const char* limit : {"pinned_limit=2M", "pinned_limit=64M"}) {
+    const Pair pair = connect({.adapter = "lock_limit=2M", .options = limit});
+    const Ops large = transfer(pair.client, pair.server, 1750 * kKiB, 1750 * kKiB);
+    cluster.run_for(50ms);
+    send(pair.client, 2, 64 * kKiB);
+    succeed({&receive(pair.server, 2, 64 * kKiB)}, 100ms);
+    await(large, 2 * kTimeout);
+    EXPECT_EQ(large[1]->outcome, stock() ? Errc::no_memory : Errc::none);
+  }
+}
+
 // The engine believes that it may pin four times what the kernel allows.
 TEST_P(Recovery, SpareMessageBuffersYieldToATransferAtOnce) {
   Node& server = node();
@@ -358,6 +371,29 @@ TEST_P(Recovery, SpareMessageBuffersYieldToATransferAtOnce) {
   }
   succeed_all();
   succeed(transfer(pair.server, pair.client, 100 * kKiB, 100 * kKiB), 100ms);
+}
+
+TEST_P(Recovery, ReceiveBuffersGoBackAsQuietTrafficUsesThemUp) {
+  Node& server = node({.adapter = "", .options = "pinned_limit=256M"});
+  std::vector<Pair> pairs;
+  while (pairs.size() < 8) pairs.push_back(connect(node(), server));
+  const std::uint64_t before = server.count(Counter::pinned_bytes);
+  for (int burst = 0; burst < 3; ++burst) {
+    faults.stop(server, 50ms);
+    for (const Pair& pair : pairs) {
+      for (int i = 0; i < 30; ++i) send_unexpected(pair.client, 3000);
+    }
+    cluster.run_for(100ms);
+  }
+  const std::uint64_t grown = server.count(Counter::pinned_bytes) - before;
+  EXPECT_EQ(grown >= 3 * kMiB, !is("cxgb4")) << "only a shared queue grows";
+  cluster.run_for(10s);
+  for (std::size_t i = 0; i < grown / wire::kMessageBytes * 3 / 4; ++i) {
+    succeed({&send_unexpected(pairs[0].client, 3000)});
+    cluster.settle();
+  }
+  cluster.run_for(5s);
+  EXPECT_LE(server.count(Counter::pinned_bytes), before + (grown * 3 / 4));
 }
 
 TEST_P(Recovery, AFloodOfUnexpectedMessagesStopsAtItsBudget) {

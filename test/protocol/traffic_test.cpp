@@ -90,6 +90,26 @@ TEST_P(Traffic, ARefusedInlineSendGetsABufferThoughLaterSendsWantThemAll) {
   EXPECT_TRUE(cluster.run_until([&] { return last->delivered; }, 1s));
 }
 
+// The chore may have to wait for another thread's.
+TEST_P(Traffic, AnAnswerIsNotReportedWhileItsSendAwaitsItsLastChore) {
+  const Pair pair =
+      connect({.adapter = "send_queue=4", .options = ""});  // Room for the done message.
+  Node& client = pair.client.node;
+  const Op& answer = receive(pair.client, 2, 8);
+  const Ops ops = transfer(pair.client, pair.server, 40'000, 40'000);
+  move_bytes(1000);
+  client.stop();
+  succeed({ops[1]});
+  send(pair.server, 2, 8);
+  cluster.settle();
+  client.resume();
+  while (client.step(Node::Activity::poll)) {
+  }
+  ASSERT_TRUE(answer.operation->finished);
+  EXPECT_FALSE(client.step(Node::Activity::report));
+  succeed({ops[0], &answer});
+}
+
 TEST_P(Traffic, CarriesSizesAtEveryEdge) {
   const Pair pair = connect();
   constexpr std::size_t kEager = wire::kEagerBytes;
