@@ -27,6 +27,7 @@ test_simulate_LDADD = test/libsimulation.la
 protocol_test_sources = \
   test/protocol/hostile_peer.cpp test/protocol/hostile_peer.hpp \
   test/protocol/hostile_test.cpp \
+  test/protocol/native_exchange_test.cpp \
   test/protocol/recovery_test.cpp \
   test/protocol/scene.cpp test/protocol/scene.hpp \
   test/protocol/traffic_test.cpp \
