@@ -16,7 +16,7 @@ namespace sluice::api_test {
 namespace {
 
 using Hosts = ApiTest;
-RUN_WIRED(Hosts, kIbNative, kIbStock, kRdmaNative);
+RUN_WIRED(Hosts, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
 // Rounds of traffic both ways, with `meanwhile` called while each is in flight.
 auto traffic(std::size_t rounds, auto meanwhile) {

@@ -10,9 +10,6 @@ namespace {
 using Recovery = ApiTest;
 RUN_WIRED(Recovery, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
-using Stopped = ApiTest;
-RUN_WIRED(Stopped, kIbNative, kIbStock);
-
 const Environment kQuickToDoubt{.options = "peer_timeout_ms=2000"};   // NOLINT(cert-err58-cpp)
 const Environment kSlowToDoubt{.options = "peer_timeout_ms=600000"};  // NOLINT(cert-err58-cpp)
 
@@ -130,7 +127,7 @@ TEST_P(Recovery, AStoppedPeerIsNotTakenForDead) {
   EXPECT_EQ(server.counter("link_failures") + client.counter("link_failures"), 0U);
 }
 
-TEST_P(Stopped, ACancelledReceiveIsReportedAndNothingLandsAfterwards) {
+TEST_P(Recovery, ACancelledReceiveIsReportedAndNothingLandsAfterwards) {
   auto [server, client] = start_pair(kSlowToDoubt);
   const Ticket receive = grant_to_stopped(server, client, {.bytes = 2 * kMiB});
   const Deadline deadline{1s};
@@ -143,7 +140,7 @@ TEST_P(Stopped, ACancelledReceiveIsReportedAndNothingLandsAfterwards) {
   deliver(server, client, {.bytes = 2 * kMiB, .serial = 1});
 }
 
-TEST_P(Stopped, ACancelledSendIsReportedAlone) {
+TEST_P(Recovery, ACancelledSendIsReportedAlone) {
   auto [server, client] = start_pair(kSlowToDoubt);
   server.stop();
   const Ticket other = client.receive(kSmall);
@@ -157,7 +154,7 @@ TEST_P(Stopped, ACancelledSendIsReportedAlone) {
   EXPECT_EQ(client.finish(other), 0);
 }
 
-TEST_P(Stopped, ACancelEndsTheWaitForAHandshake) {
+TEST_P(Recovery, ACancelEndsTheWaitForAHandshake) {
   Process& server = start_server();
   Process& client = start_client(kSlowToDoubt);
   server.stop();

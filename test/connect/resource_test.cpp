@@ -34,10 +34,13 @@ class Resources : public ApiTest {
     return process;
   }
 };
-RUN_WIRED(Resources, kIbNative, kIbStock);
+RUN_WIRED(Resources, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
+
+using Bounds = ApiTest;
+RUN_WIRED(Bounds, kIbNative);
 
 using Churn = ApiTest;
-RUN_WIRED(Churn, kIbNative, kIbStock, kRdmaNative);
+RUN_WIRED(Churn, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
 TEST_P(Resources, OneMebibyteOfLockableMemoryIsEnough) {
   Process& server = spawn_limited(kMiB);
@@ -100,6 +103,29 @@ TEST_P(Resources, AFloodStopsAtItsBudgetAndArrivesLater) {
         });
     EXPECT_EQ(server.counter("backlog_bytes"), 0U);
   }
+}
+
+TEST_P(Bounds, PastTheMostOpenOperationsAPostIsRefusedForTheTimeBeing) {
+  NEEDS_SOFT_ADAPTER();
+  if (kSanitized) GTEST_SKIP() << "it would take gigabytes under a sanitizer";
+  Process& client = start_pair().client;
+  client.run([](Node& node) {
+    bmi_context_id context = 0;
+    ASSERT_EQ(BMI_open_context(&context), 0);
+    bmi_op_id_t id = 0;
+    bmi_size_t size = 0;
+    const auto post = [&] {
+      return BMI_post_recv(&id, node.peer, nullptr, 0, &size, BMI_EXT_ALLOC, 1, nullptr, context,
+                           nullptr);
+    };
+    std::size_t open = 0;
+    while (post() == 0) ++open;
+    EXPECT_EQ(open, 4'194'304U);
+    EXPECT_EQ(post(), -BMI_ENOBUFS);
+    BMI_close_context(context);
+  });
+  EXPECT_TRUE(client.logs("4194304 operations are open already"));
+  EXPECT_EQ(client.finish(client.send_unexpected({})), 0);
 }
 
 long peak_resident_kib() {

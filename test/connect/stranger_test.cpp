@@ -184,6 +184,31 @@ TEST_P(CmStrangers, AnIncompatibleVersionIsRefusedWithBothNumbers) {
   EXPECT_TRUE(server.logs("versions 77 to 99 and this release 1 to 1"));
 }
 
+TEST_P(CmStrangers, ThoseWhoHangUpOrStallAreDroppedWhileClientsAreServed) {
+  Process& server = start_server({.options = "peer_timeout_ms=2000", .soft = "profile=rxe"});
+  Process& strangers = spawn({.soft = "profile=rxe"});
+  strangers.begin([to = socket_address(host(), port_.port())](Node&) {
+    std::array<soft::test::Side, 3> stalling;
+    for (soft::test::Side& caller : stalling) {
+      soft::test::Side leaving;
+      for (soft::test::Side* side : {&leaving, &caller}) {
+        side->resolve(to);
+        side->connect({'n', 'o', 'i', 's', 'e'});
+      }
+      caller.expect(RDMA_CM_EVENT_CONNECT_RESPONSE);
+    }
+    for (soft::test::Side& caller : stalling) {
+      const rdma_cm_event_type end = caller.next().type;
+      EXPECT_TRUE(end == RDMA_CM_EVENT_DISCONNECTED || end == RDMA_CM_EVENT_REJECTED) << end;
+    }
+  });
+  Process& client = start_client({.soft = "profile=rxe"});
+  greet(client, server);
+  converse(client, server);
+  strangers.join();
+  eventually("the strangers' end", [&] { return server.counter("peers") == 1; });
+}
+
 TEST_P(CmStrangers, AMalformedMessageFailsItsConnectionAlone) {
   using soft::test::Bytes;
   auto [server, client] = start_pair();

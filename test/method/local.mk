@@ -14,6 +14,7 @@ method_test_sources = $(api_rig_sources) \
   test/method/transfer_test.cpp
 connect_test_sources = \
   test/connect/cable_test.cpp \
+  test/connect/device_test.cpp \
   test/connect/process_test.cpp \
   test/connect/recovery_test.cpp \
   test/connect/resource_test.cpp \

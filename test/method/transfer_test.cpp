@@ -11,7 +11,7 @@ using Shapes = ApiTest;
 RUN_WIRED(Shapes, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
 using Transfers = ApiTest;
-RUN_WIRED(Transfers, kIbNative, kIbStock);
+RUN_WIRED(Transfers, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
 TEST_P(Shapes, SizesAroundEachLimitArriveExactly) {
   auto [server, client] = start_pair();

@@ -1,0 +1,107 @@
+// Devices that fail under a running process, through the soft adapter's controls.
+#include <dlfcn.h>
+
+#include <ctime>
+#include <thread>
+
+#include "soft/control.h"
+#include "test/method/fixture.hpp"
+
+namespace sluice::api_test {
+namespace {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define SOFT(name) reinterpret_cast<decltype(&name)>(dlsym(RTLD_DEFAULT, #name))
+
+using Step = void (*)(Node&);
+
+void do_nothing(Node& /*node*/) {}
+
+// A busy machine can only make a spin look smaller.
+void expect_rest(Node& /*node*/) {
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(300ms);
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 10) << "a thread is spinning";
+}
+
+class Devices : public ApiTest {
+ protected:
+  void SetUp() override { NEEDS_SOFT_ADAPTER(); }
+
+  // The fault strikes the server, and then the client, while large messages are on their way.
+  void expect_recovery(Step fault, Step cure = do_nothing) {
+    auto [server, client] = start_pair({.options = "peer_timeout_ms=2000"});
+    for (Process* victim : {&server, &client}) {
+      const std::array doomed{std::pair{&server, server.receive({.tag = 1})},
+                              std::pair{&client, client.receive({.tag = 1})},
+                              std::pair{&server, server.send({.tag = 2, .bytes = kMiB})}};
+      const Ticket send = client.send({.tag = 3, .bytes = 8 * kMiB});
+      const Ticket receive = server.receive({.tag = 3, .bytes = 8 * kMiB});
+      victim->run(fault);
+      for (const auto& [side, ticket] : doomed) EXPECT_PRED1(is_retryable, side->finish(ticket));
+      for (const int error : {client.finish(send), server.finish(receive)}) {
+        EXPECT_TRUE(error == 0 || is_retryable(error)) << bmi_status_string(error);
+      }
+      victim->run(expect_rest);
+      victim->run(cure);
+
+      eventually("a connection",
+                 [&client = client] { return client.finish(client.send_unexpected({})) == 0; });
+      server.take_unexpected({});
+      converse(client, server);
+    }
+  }
+};
+RUN_WIRED(Devices, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
+
+TEST_P(Devices, AQueuePairFails) {
+  expect_recovery([](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_qp)(0), 0); });
+}
+
+TEST_P(Devices, ACompletionQueueFails) {
+  expect_recovery([](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_cqs)(0), 0); });
+}
+
+TEST_P(Devices, ADeviceFails) {
+  expect_recovery([](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_device)(0), 0); });
+}
+
+TEST_P(Devices, ADeviceIsRemovedAndComesBack) {
+  expect_recovery([](Node&) { EXPECT_EQ(SOFT(sluice_soft_set_device_present)(0, 0), 0); },
+                  [](Node&) { EXPECT_EQ(SOFT(sluice_soft_set_device_present)(0, 1), 0); });
+}
+
+TEST_P(Devices, APortGoesDownAndComesBackWithItsGidMoved) {
+  expect_recovery([](Node&) { EXPECT_EQ(SOFT(sluice_soft_set_port)(0, 1, 0), 0); },
+                  [](Node&) {
+                    EXPECT_EQ(SOFT(sluice_soft_move_gid)(0, 1), 0);
+                    EXPECT_EQ(SOFT(sluice_soft_set_port)(0, 1, 1), 0);
+                  });
+}
+
+TEST_P(Devices, NothingCanBeDestroyedForAWhile) {
+  expect_recovery(
+      [](Node&) {
+        SOFT(sluice_soft_fail_destroys)(1);
+        EXPECT_EQ(SOFT(sluice_soft_fail_device)(0), 0);
+      },
+      [](Node&) { SOFT(sluice_soft_fail_destroys)(0); });
+}
+
+TEST_P(Devices, FinalizeReturnsThoughTheDeviceIsGone) {
+  auto [server, client] = start_pair();
+  const Ticket send = server.send(kLarge);
+  server.run([](Node&) {
+    SOFT(sluice_soft_fail_destroys)(1);
+    EXPECT_EQ(SOFT(sluice_soft_set_device_present)(0, 0), 0);
+  });
+  EXPECT_PRED1(is_retryable, server.finish(send));
+  const Deadline deadline{2s};
+  server.run([](Node&) { EXPECT_EQ(BMI_finalize(), 0); });
+  EXPECT_TRUE(deadline.met());
+}
+
+#undef SOFT
+
+}  // namespace
+}  // namespace sluice::api_test
