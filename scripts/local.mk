@@ -1,4 +1,5 @@
 EXTRA_DIST += dev scripts .ci .clang-format .clang-tidy test/.clang-tidy test/lib.sh
+EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py $(srcdir)/bench/*.sh)
 
 tests.list: Makefile
 	$(AM_V_GEN){ for test in $(DEVICE_TESTS); do echo "device $$test"; done; \
@@ -38,5 +39,3 @@ endif
 
 clean-local:
 	rm -rf stage test-logs
-EXTRA_DIST += bench/contenders.py bench/counts.py bench/instructions.py bench/orangefs.sh \
-  bench/race.py bench/report.py
