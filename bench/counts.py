@@ -27,13 +27,15 @@ def main(build, rounds, output):
     def cost_of(case):
         return statistics.median(cases[case]["cpu_time"] / cases[0]["cpu_time"] for cases in runs)
 
-    counted = instructions.count(command, os.environ | soft("mlx5"))
+    counted = instructions.count(command, "idle_peers:0/unmatched:0", os.environ | soft("mlx5"))
+    counted_bulk = instructions.count(command, "bulk", os.environ | soft("mlx5"))
     counts = {
         "Instructions per small message, in the method": counted["method"],
         "The same in libsluice-bmi": counted["front_end"],
         "Allocations, system calls and other library calls, but for copies": counted["library_calls"],
         "Doorbells per small message": alone["doorbells"],
         "Completions per small message": alone["completions"],
+        "Instructions per 256 KiB transfer, both ends": counted_bulk["method"],
         "Cost of a message beside 4,096 idle peers": cost_of(1),
         "Cost of a message beside 100,000 unmatched receives": cost_of(2),
         "Pinned buffer bytes per idle peer": beside_peers["pinned_per_idle_peer"],

@@ -1,4 +1,4 @@
-"""Instructions per small message, by callgrind: the same on every run, whatever the load."""
+"""Instructions per message, by callgrind: the same on every run, whatever the load."""
 
 import collections
 import os
@@ -37,13 +37,13 @@ def read_profile(path):
     return passes, library_calls, across
 
 
-def count(costs_command, environment):
+def count(costs_command, case, environment):
     """What libsluice runs, with the C library but without the provider; and the BMI front end."""
     with tempfile.NamedTemporaryFile() as profile:
         subprocess.run(
             ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile.name}",
              "--compress-strings=no", "--collect-atstart=no", f"--toggle-collect=*{MARKER}*",
-             *costs_command, "--benchmark_filter=idle_peers:0/unmatched:0"],
+             *costs_command, f"--benchmark_filter={case}"],
             env=environment, check=True, capture_output=True)
         passes, library_calls, across = read_profile(profile.name)
     in_method = across["libsluice-bmi", "libsluice"]

@@ -52,7 +52,7 @@ def print_table(results):
     print(f"| Of that, Sluice's own threads | {100 * results['own_threads_idle_core_share']:.2f}% |")
     print(f"| 32 equal clients, slowest over fastest | {results['slowest_over_fastest']:.2f} |")
     for label, value in results["counts"].items():
-        print(f"| {label} | {value:.4g} |")
+        print(f"| {label} | {value:.{0 if value >= 100 else 2}f} |")
     print()
     for name in results["left_out"]:
         print(f"Left out, as it is not installed: {name}")
