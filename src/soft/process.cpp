@@ -136,6 +136,7 @@ std::shared_ptr<Peer> Process::find(const Path& path) {
   std::shared_ptr<Segment> peer = peers_[number].lock();
   if (peer && peer->alive()) return peer;
   peer.reset();
+  std::erase_if(peers_, [](const auto& entry) { return entry.second.expired(); });
   errno_value([&] {
     const pid_t owner = process_behind(call_name(name_of(number)));
     peers_[number] = peer = std::make_shared<Segment>(Segment::open_file(owner), owner);

@@ -200,6 +200,7 @@ Holdings take_stock(Node& /*node*/) {
 
 // Each spelling of the server's address is a client of its own.
 constexpr std::size_t kClientsPerProcess = 25;
+constexpr std::size_t kBatchesAtOneTime = 12;
 constexpr Message kVisit{.bytes = 20'000};
 
 void visit(const Text& server) {
@@ -236,6 +237,12 @@ TEST_P(Churn, ClientsThatComeAndGoLeaveNothingBehind) {
     }
     if (batch % 2 == 0) client.kill();
     dismiss(client);
+    // Those who have left linger for a while, and tables grow to the most at one time.
+    if ((batch + 1) % kBatchesAtOneTime != 0) continue;
+    eventually("the lingering to end", [&] {
+      server.run(take_stock);
+      return server.counter("backlog_bytes") == 0;
+    });
   }
 
   // Tables keep the size that the most clients at one time needed.
