@@ -111,6 +111,7 @@ int run(const Settings& settings) {
 
   const std::unique_ptr<Child> server = fabric.runs_server ? start_server(fabric) : nullptr;
   if (!settings.json) fmt::print("Measuring {}", describe(fabric));
+  std::fflush(stdout);  // In a pipe, errors would overtake it.
   const std::vector<Measurement> measurements = run_client(settings, fabric);
   if (server && !server->wait().clean()) throw Failure("the server " + server->wait().describe());
   if (settings.json) fmt::print("{}\n", to_json(fabric, measurements));
