@@ -5,6 +5,12 @@
 #include "memory/lock_limit.hpp"
 
 namespace sluice::adapter {
+namespace {
+
+// No link or handshake holds it.
+bool is_idle(const std::shared_ptr<Adapter>& adapter) { return adapter.use_count() == 1; }
+
+}  // namespace
 
 Status AdapterSet::open_descriptors() {
   for (std::optional<ReadySet>* set : {&completions_, &events_}) {
@@ -46,8 +52,20 @@ Result<std::shared_ptr<Adapter>> AdapterSet::named(std::string_view device_name)
   });
 }
 
+void AdapterSet::retire(auto&& unwanted) {
+  std::erase_if(members_, [&](Member& member) {
+    if (!unwanted(member.adapter)) return false;
+    if (std::exchange(member.watched, false)) {
+      completions_->remove(member.adapter->completion_descriptor());
+      events_->remove(member.adapter->event_descriptor());
+    }
+    return is_idle(member.adapter);
+  });
+}
+
 Result<std::shared_ptr<Adapter>> AdapterSet::open(std::shared_ptr<verbs::Device> device) {
-  prune();
+  // A low lock limit has room for the buffers of one adapter only.
+  retire([](const std::shared_ptr<Adapter>& other) { return other->failed() || is_idle(other); });
   const auto limit = memory::usable_pin_limit(basics_.options, *device);
   if (!limit) return forward_failure(limit);
   heap_.budget().cap(*limit);
@@ -61,17 +79,6 @@ Result<std::shared_ptr<Adapter>> AdapterSet::open(std::shared_ptr<verbs::Device>
   return adapter;
 }
 
-void AdapterSet::retire(auto&& unwanted) {
-  std::erase_if(members_, [&](Member& member) {
-    if (!unwanted(member.adapter)) return false;
-    if (std::exchange(member.watched, false)) {
-      completions_->remove(member.adapter->completion_descriptor());
-      events_->remove(member.adapter->event_descriptor());
-    }
-    return member.adapter.use_count() == 1;
-  });
-}
-
 void AdapterSet::prune() {
   retire([](const std::shared_ptr<Adapter>& adapter) { return adapter->failed(); });
 }
@@ -79,7 +86,7 @@ void AdapterSet::prune() {
 void AdapterSet::trim() {
   for_each(&Adapter::trim);
   retire([&](const std::shared_ptr<Adapter>& adapter) {
-    return adapter.use_count() == 1 && adapter->device().name() != preferred_device_;
+    return is_idle(adapter) && adapter->device().name() != preferred_device_;
   });
 }
 
