@@ -30,6 +30,9 @@ inline std::uintptr_t address_of(const void* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
+// The same on every machine, so that limits and seeds mean the same.
+inline constexpr std::uint64_t kPageBytes = 4096;
+
 struct Range {
   std::uint64_t start = 0;
   std::uint64_t length = 0;
@@ -46,6 +49,10 @@ struct Range {
     if (length == 0) return other;
     const std::uint64_t low = std::min(start, other.start);
     return {low, std::max(end(), other.end()) - low};
+  }
+  [[nodiscard]] Range whole_pages() const {
+    const std::uint64_t low = start / kPageBytes * kPageBytes;
+    return {low, (end() - low + kPageBytes - 1) / kPageBytes * kPageBytes};
   }
 };
 

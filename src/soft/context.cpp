@@ -23,6 +23,7 @@ Context::Context(Device& opened) : ibv_context{} {
 }
 
 Context::~Context() {
+  health_ = Health::failed;  // Or a dying QP's last arrivals could fail a CQ, which visits all QPs.
   std::apply([](auto&... objects) { (objects.clear(), ...); }, objects_);
 }
 

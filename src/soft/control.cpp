@@ -1,8 +1,5 @@
-// What the adapter exports beyond verbs: faults, counts, and its watch on munmap.
+// What the adapter exports beyond verbs: faults and counts.
 #include "soft/control.h"
-
-#include <dlfcn.h>
-#include <sys/mman.h>
 
 #include "soft/api.hpp"
 #include "soft/cm.hpp"
@@ -27,7 +24,7 @@ __attribute__((destructor)) void print_counts() {
   if (host == nullptr || host->is_mine()) return;
   const std::scoped_lock lock(*host);
   if (!host->wants_stats()) return;
-  const sluice_soft_counts counts = host->counts();
+  const Counts counts = host->counts();
   std::string line = "pid=" + std::to_string(getpid());
   const auto add = [&](const char* name, std::uint64_t value) {
     line.append(" ").append(name).append("=").append(std::to_string(value));
@@ -53,7 +50,7 @@ __attribute__((destructor)) void print_counts() {
 
 void sluice_soft_get_counts(sluice_soft_counts* counts) {
   *counts = {};
-  on_host([&](Host& host) { *counts = host.counts(); });
+  on_host([&](Host& host) { *counts = host.counts().published(); });
 }
 
 int sluice_soft_set_port(int device, int port, int up) {
@@ -88,14 +85,4 @@ void sluice_soft_fail_destroys(int failing) {
 
 void sluice_soft_fail_binds(int failing) {
   on_host([&](Host& host) { host.faults().binds_fail = failing != 0; });
-}
-
-// Hardware would go on using the old pages in silence. Here a later use of them fails.
-SLUICE_SOFT_EXPORT int munmap(void* addr, std::size_t len) noexcept {
-  static const auto next = reinterpret_cast<decltype(&munmap)>(dlsym(RTLD_NEXT, "munmap"));
-  // Before the call, since afterwards another thread may map and register the same addresses.
-  if (Host* const host = existing_host(); host != nullptr && !host->is_mine()) {
-    host->fabric().note_unmapped({address_of(addr), len});
-  }
-  return next(addr, len);
 }

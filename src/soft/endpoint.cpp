@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "soft/events.hpp"
+#include "soft/descriptor.hpp"
 
 namespace sluice::soft {
 

@@ -2,6 +2,8 @@
 noinst_LTLIBRARIES += libsoft.la
 nodist_libsoft_la_SOURCES = units/soft.cpp units/soft_cm.cpp
 soft_sources = \
+  src/soft/access.cpp \
+  src/soft/access.hpp \
   src/soft/api.hpp \
   src/soft/api_devices.cpp \
   src/soft/api_names.cpp \
@@ -14,6 +16,7 @@ soft_sources = \
   src/soft/counts.hpp \
   src/soft/cq.cpp \
   src/soft/cq.hpp \
+  src/soft/descriptor.hpp \
   src/soft/device.cpp \
   src/soft/device.hpp \
   src/soft/endpoint.cpp \
@@ -47,7 +50,8 @@ soft_sources = \
   src/soft/simulation.cpp \
   src/soft/simulation.hpp \
   src/soft/transitions.cpp \
-  src/soft/transitions.hpp
+  src/soft/transitions.hpp \
+  src/soft/unmap_watch.cpp
 soft_cm_sources = \
   src/soft/api_cm.cpp \
   src/soft/cm.hpp \

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "soft/events.hpp"
+#include "soft/descriptor.hpp"
 
 namespace sluice::soft {
 

@@ -7,16 +7,10 @@
 namespace sluice::soft {
 namespace {
 
-constexpr std::uint64_t kPageBytes = 4096;
 constexpr std::uint32_t kRemoteRights =
     IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 constexpr std::uint32_t kKnownAccess = kRemoteRights | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND |
                                        std::uint32_t{IBV_ACCESS_OPTIONAL_RANGE};
-
-Range pages_of(Range range) {
-  const std::uint64_t start = range.start / kPageBytes * kPageBytes;
-  return {start, (range.end() - start + kPageBytes - 1) / kPageBytes * kPageBytes};
-}
 
 std::uint32_t local_right_behind(std::uint32_t access) {
   const bool writes = (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0;
@@ -52,7 +46,10 @@ bool OwnedKey::exposes(Range range) const {
 }
 
 Mr::Mr(Pd& domain, Range range, std::uint32_t access)
-    : ibv_mr{}, Resource(domain.owner()), key_(domain, Key::Kind::region), pages_(pages_of(range)) {
+    : ibv_mr{},
+      Resource(domain.owner()),
+      key_(domain, Key::Kind::region),
+      pages_(range.whole_pages()) {
   require((access & ~kKnownAccess) == 0, EOPNOTSUPP);
   require(range.end() >= range.start && (local_right_behind(access) & ~access) == 0);
   require(profile().rxe_quirks ? pages_.length > 0 : range.length > 0);

@@ -85,7 +85,8 @@ void Process::claim_number() {
     number_ = (static_cast<std::uint32_t>(getpid()) + tried) % kMaxProcesses + 1;
     const int code = errno_value([&] { name_ = claim_name(name_of(number_)); });
     if (code == EADDRINUSE) continue;
-    require(code == 0 && listen(name_.get(), SOMAXCONN) == 0, code);
+    require(code == 0, code);
+    if (listen(name_.get(), SOMAXCONN) != 0) throw Failure{errno};
     return;
   }
   complain("more than " + std::to_string(kMaxProcesses) + " processes use the adapter");

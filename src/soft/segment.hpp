@@ -8,7 +8,7 @@
 
 #include <linux/futex.h>
 
-#include "soft/events.hpp"
+#include "soft/descriptor.hpp"
 #include "soft/fabric.hpp"
 #include "soft/settings.hpp"
 

@@ -80,7 +80,7 @@ TEST_F(Soft, StoppedWriterNeitherBlocksRevocationNorLandsLater) {
     node.move_to(IBV_QPS_RESET);
     child.connect(node);
     child.tell(Target{target.address(), target.mr->rkey});
-    while (std::atomic_ref(target.bytes.back()) == 0) std::this_thread::yield();
+    await("the first write", [&] { return std::atomic_ref(target.bytes.back()) != 0; });
     std::this_thread::sleep_for(round * 10us);
 
     child.stop();
@@ -164,7 +164,7 @@ TEST_F(Soft, ThreadsDriveThousandsOfQps) {
       ibv_qp* to = b.create_qp();
       a.connect(b.card(to), {}, from);
       b.connect(a.card(from), {}, to);
-      ASSERT_EQ(try_post(from, {Work::write(1, {}, 0, 0)}), Posted{});
+      ASSERT_EQ(try_post(from, {Work::probe(1)}), Posted{});
       const ibv_wc wc = a.await();
       ASSERT_EQ(std::tuple(wc.status, wc.qp_num), std::tuple(IBV_WC_SUCCESS, from->qp_num));
     }
@@ -178,13 +178,15 @@ TEST_F(Soft, GibibyteWriteArrives) {
 #endif
   constexpr std::size_t kBytes = 1U << 30;
   constexpr std::size_t kView = 4U << 20;
-  // Each side is one small file mapped again and again, so the test needs little memory.
+  constexpr std::size_t kLastTile = kBytes - kView;
+  // Each side is one small file mapped again and again, so the test needs little memory. Only the
+  // last tile is apart.
   const auto tiled = [] {
-    auto* start =
-        static_cast<char*>(mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto* start = static_cast<char*>(
+        mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     const int file = memfd_create("tile", 0);
     check(ftruncate(file, kView) == 0, "ftruncate");
-    for (std::size_t at = 0; at < kBytes; at += kView) {
+    for (std::size_t at = 0; at < kLastTile; at += kView) {
       check(mmap(start + at, kView, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) !=
                 MAP_FAILED,
             "mmap");
@@ -194,8 +196,8 @@ TEST_F(Soft, GibibyteWriteArrives) {
   };
   char* from = tiled();
   char* to = tiled();
-  const Bytes expected = pattern(kView);
-  std::memcpy(from, expected.data(), kView);
+  std::memcpy(from, pattern(kView, 1).data(), kView);
+  std::memcpy(from + kLastTile, pattern(kView, 2).data(), kView);
   const Node a;
   const Node b;
   connect(a, b);
@@ -209,7 +211,8 @@ TEST_F(Soft, GibibyteWriteArrives) {
             IBV_WC_SUCCESS);
   sluice_soft_get_counts(&after);
   EXPECT_EQ(after.bytes_moved - before.bytes_moved, kBytes);
-  EXPECT_EQ(std::memcmp(to, expected.data(), kView), 0);
+  EXPECT_EQ(std::memcmp(to, from, kView), 0);
+  EXPECT_EQ(std::memcmp(to + kLastTile, from + kLastTile, kView), 0);
   munmap(from, kBytes);
   munmap(to, kBytes);
 }
@@ -225,15 +228,15 @@ TEST_F(Soft, ForkedChildCarriesOnAfterItsParentExits) {
       close(fd);
     const Node fresh;
     test.connect(fresh);
-    test.tell(fresh.run(Work::write(1, {}, 0, 0)));
+    test.tell(fresh.run(Work::probe(1)));
     _exit(0);
   });
   const Node first;
   const Node second;
   child.connect(first, kImpatient);
-  EXPECT_EQ(first.run(Work::write(1, {}, 0, 0)), IBV_WC_SUCCESS);
+  EXPECT_EQ(first.run(Work::probe(1)), IBV_WC_SUCCESS);
   child.tell(true);
-  while (first.run(Work::write(1, {}, 0, 0)) == IBV_WC_SUCCESS) std::this_thread::sleep_for(1ms);
+  await("the parent's exit", [&] { return first.run(Work::probe(1)) != IBV_WC_SUCCESS; });
   child.connect(second);
   EXPECT_EQ(child.hear<ibv_wc_status>(), IBV_WC_SUCCESS);
 }
@@ -249,7 +252,7 @@ TEST_F(Soft, ParentIsUnharmedByAFork) {
   });
   ASSERT_TRUE(child.hear<bool>());
   child.kill();
-  EXPECT_EQ(client.node->run(Work::write(1, {}, 0, 0)), IBV_WC_SUCCESS);
+  EXPECT_EQ(client.node->run(Work::probe(1)), IBV_WC_SUCCESS);
   EXPECT_FALSE(is_readable(server.channel->fd));
 }
 
@@ -258,9 +261,9 @@ TEST_F(Soft, IwarpAcceptorWaitsForTheConnectorsFirstMessage) {
   Side server;
   Side client;
   establish(client, server, parse_address("::1"));
-  server.node->post(Work::write(1, {}, 0, 0));
+  server.node->post(Work::probe(1));
   EXPECT_FALSE(server.node->poll());
-  EXPECT_EQ(client.node->run(Work::write(2, {}, 0, 0)), IBV_WC_SUCCESS);
+  EXPECT_EQ(client.node->run(Work::probe(2)), IBV_WC_SUCCESS);
   EXPECT_EQ(server.node->await().status, IBV_WC_SUCCESS);
 }
 

@@ -51,6 +51,16 @@ void check(bool succeeded, const char* call) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), call);
 }
 
+void await(const char* what, const std::function<bool()>& is_true) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kPatienceMs);
+  while (!is_true()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw std::runtime_error(std::string("waited in vain for ") + what);
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
 Bytes pattern(std::size_t length, std::uint32_t seed) {
   Bytes bytes(length);
   for (std::uint8_t& byte : bytes) {
@@ -249,12 +259,9 @@ std::optional<ibv_wc> Node::poll() const {
 }
 
 ibv_wc Node::await() const {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kPatienceMs);
-  while (std::chrono::steady_clock::now() < deadline) {
-    if (const auto wc = poll()) return *wc;
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-  }
-  throw std::runtime_error("no completion came");
+  std::optional<ibv_wc> wc;
+  test::await("a completion", [&] { return (wc = poll()).has_value(); });
+  return wc.value_or(ibv_wc{});
 }
 
 ibv_wc_status Node::run(Work work) const {

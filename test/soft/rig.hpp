@@ -27,6 +27,9 @@ T* checked(T* result, const char* call) {
   return result;
 }
 
+// Throws if it never comes true.
+void await(const char* what, const std::function<bool()>& is_true);
+
 Bytes pattern(std::size_t length, std::uint32_t seed = 1);
 bool is_readable(int fd, int timeout_ms = 0);
 void make_non_blocking(int fd);
@@ -77,6 +80,7 @@ struct Work {
   static Work send(std::uint64_t id, std::vector<ibv_sge> sges);
   static Work write(std::uint64_t id, std::vector<ibv_sge> sges, std::uint64_t address,
                     std::uint32_t rkey);
+  static Work probe(std::uint64_t id) { return write(id, {}, 0, 0); }
   static Work bind(std::uint64_t id, ibv_mw* window, ibv_mr* region, std::uint64_t address,
                    std::uint64_t length);
   Work&& flags(unsigned send_flags) &&;

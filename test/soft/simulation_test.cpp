@@ -14,8 +14,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kAckTimeout = 4096ns * (1 << Tuning{}.timeout);
 
-Work probe(std::uint64_t id) { return Work::write(id, {}, 0, 0); }
-
 // Two hosts with the same settings, and a connection from `a` to `b`.
 struct Pair {
   explicit Pair(std::string_view settings = "", const Shape& shape = {}, std::uint64_t seed = 1)
@@ -86,17 +84,18 @@ TEST(Slots, EachProviderHasItsOwnWayOfBeingFull) {
 
 TEST(Slots, UnsignalledWorkIsFreedOnlyByALaterCompletion) {
   Pair pair("true_send_queue=2");
-  pair.a.post(probe(1).flags(0));
-  EXPECT_EQ(pair.run(probe(2)), IBV_WC_SUCCESS);
-  pair.a.post(probe(3).flags(0));
-  EXPECT_EQ(pair.run(probe(4).flags(0), 1h), std::nullopt);
-  EXPECT_EQ(try_post(pair.a.qp, {probe(5)}), (Posted{ENOMEM, 5}));
+  pair.a.post(Work::probe(1).flags(0));
+  EXPECT_EQ(pair.run(Work::probe(2)), IBV_WC_SUCCESS);
+  pair.a.post(Work::probe(3).flags(0));
+  EXPECT_EQ(pair.run(Work::probe(4).flags(0), 1h), std::nullopt);
+  EXPECT_EQ(try_post(pair.a.qp, {Work::probe(5)}), (Posted{ENOMEM, 5}));
 }
 
 TEST(Refusals, EveryNthWrIsRefusedInMidChain) {
   Pair pair("profile=tavor,refuse_every=3");
-  EXPECT_EQ(try_post(pair.a.qp, {probe(1), probe(2), probe(3), probe(4)}), (Posted{-1, 3}));
-  EXPECT_EQ(try_post(pair.a.qp, {probe(3), probe(4)}), Posted{});
+  EXPECT_EQ(try_post(pair.a.qp, {Work::probe(1), Work::probe(2), Work::probe(3), Work::probe(4)}),
+            (Posted{-1, 3}));
+  EXPECT_EQ(try_post(pair.a.qp, {Work::probe(3), Work::probe(4)}), Posted{});
   const Counts counts = pair.world.counts(pair.here);
   EXPECT_EQ(std::tuple(counts.posts, counts.doorbells, counts.refusals), std::tuple(4, 2, 1));
 }
@@ -107,7 +106,7 @@ TEST(Refusals, TrueLimitsLieBelowTheGrantedOnes) {
   EXPECT_EQ(try_post(pair.a.qp, {Work::send(1, {nine, nine})}).code, -EINVAL);
   EXPECT_EQ(try_post(pair.a.qp, {Work::send(1, {nine}).flags(IBV_SEND_INLINE)}).code, -EMSGSIZE);
   pair.a.move_to(IBV_QPS_ERR);
-  EXPECT_EQ(try_post(pair.a.qp, {probe(1)}).code, -EINVAL);
+  EXPECT_EQ(try_post(pair.a.qp, {Work::probe(1)}).code, -EINVAL);
 }
 
 TEST(Refusals, DeepSendQueueIsNotCreated) {
@@ -135,11 +134,14 @@ TEST(Memory, RemappedPagesAreNotTheRegisteredOnes) {
   constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS;
   void* page = mmap(nullptr, 4096, PROT_READ, kFlags, -1, 0);
   ibv_mr* mr = ibv_reg_mr(pair.a.pd, page, 4096, 0);
-  munmap(page, 4096);
+  Work write = pair.write_all(1);
+  write.sges = {{reinterpret_cast<std::uintptr_t>(page) + 200, 8, mr->lkey}};
+  ASSERT_EQ(munmap(static_cast<char*>(page) + 200, 8), -1);
+  EXPECT_EQ(pair.run(write), IBV_WC_SUCCESS);
+
+  ASSERT_EQ(munmap(page, 100), 0);  // It takes the whole page.
   ASSERT_EQ(mmap(page, 4096, PROT_READ, kFlags | MAP_FIXED_NOREPLACE, -1, 0), page);
-  Work stale = pair.write_all(1);
-  stale.sges = {{reinterpret_cast<std::uintptr_t>(page), 8, mr->lkey}};
-  EXPECT_EQ(pair.run(stale), IBV_WC_LOC_PROT_ERR);
+  EXPECT_EQ(pair.run(write), IBV_WC_LOC_PROT_ERR);
   munmap(page, 4096);
 }
 
@@ -216,7 +218,7 @@ TEST(Steps, HalfFilledSharedReceiveIsFlushed) {
 TEST(Timers, SilenceFailsAfterAllRetries) {
   Pair pair;
   pair.world.kill(pair.there);
-  EXPECT_EQ(pair.run(probe(1), 7 * kAckTimeout - 1ns), std::nullopt);
+  EXPECT_EQ(pair.run(Work::probe(1), 7 * kAckTimeout - 1ns), std::nullopt);
   EXPECT_EQ(pair.outcome(1ns), IBV_WC_RETRY_EXC_ERR);
   EXPECT_TRUE(pair.world.quiet());
 }
@@ -226,7 +228,7 @@ TEST(Timers, SevenRetriesAreEndlessOnlyOnRxe) {
     Pair pair(settings);
     pair.reconnect({.retry_count = 7}, {});
     pair.world.cut(pair.there);
-    EXPECT_EQ(pair.run(probe(1), 100s).has_value(), settings == "profile=mlx5");
+    EXPECT_EQ(pair.run(Work::probe(1), 100s).has_value(), settings == "profile=mlx5");
   }
 }
 
@@ -281,9 +283,9 @@ TEST(Path, MtuMismatchFailsOnlyLargeMessages) {
 TEST(Path, PartitionsMustMatch) {
   Pair pair;
   pair.reconnect({.pkey_index = 1}, {.pkey_index = 1});
-  EXPECT_EQ(pair.run(probe(1)), IBV_WC_SUCCESS);
+  EXPECT_EQ(pair.run(Work::probe(1)), IBV_WC_SUCCESS);
   pair.reconnect({.pkey_index = 1}, {});
-  EXPECT_EQ(pair.run(probe(2), 1min), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(pair.run(Work::probe(2), 1min), IBV_WC_RETRY_EXC_ERR);
 }
 
 TEST(Path, MessageOverTheLimitFails) {
@@ -296,7 +298,7 @@ TEST(Faults, RestartReusesQpNumbers) {
   pair.world.restart(pair.there);
   const Node reborn;
   EXPECT_EQ(reborn.qp->qp_num, pair.b.qp->qp_num);
-  EXPECT_EQ(pair.run(probe(1), 1s), std::nullopt);
+  EXPECT_EQ(pair.run(Work::probe(1), 1s), std::nullopt);
   reborn.connect(pair.a.card());
   EXPECT_EQ(pair.outcome(1s), IBV_WC_SUCCESS);
 }
@@ -304,7 +306,7 @@ TEST(Faults, RestartReusesQpNumbers) {
 TEST(Faults, PortGoesDownAndUpWithEvents) {
   Pair pair;
   pair.world.set_port(pair.there, false);
-  EXPECT_EQ(pair.run(probe(1), 2s), std::nullopt);
+  EXPECT_EQ(pair.run(Work::probe(1), 2s), std::nullopt);
   pair.world.set_port(pair.there, true);
   EXPECT_EQ(pair.outcome(2s), IBV_WC_SUCCESS);
   EXPECT_EQ(pair.b.async_event(0), IBV_EVENT_PORT_ERR);
@@ -317,7 +319,7 @@ TEST(Faults, MovedGidMustBeFoundAgain) {
   const Card before = pair.a.card();
   pair.world.move_gid(pair.here);
   EXPECT_EQ(pair.a.async_event(0), IBV_EVENT_GID_CHANGE);
-  EXPECT_EQ(pair.run(probe(1)), IBV_WC_LOC_QP_OP_ERR);
+  EXPECT_EQ(pair.run(Work::probe(1)), IBV_WC_LOC_QP_OP_ERR);
   pair.world.select(pair.here);
   EXPECT_TRUE(std::ranges::equal(Node().card().gid.raw, before.gid.raw));
 }
@@ -336,7 +338,7 @@ TEST(Faults, FailedQpFlushesWithGarbageInTheOtherFields) {
 TEST(Faults, FailedCqTakesItsQpsWithNoFlush) {
   Pair pair;
   pair.world.fail_cqs(pair.here);
-  EXPECT_EQ(pair.run(probe(1), 1min), std::nullopt);
+  EXPECT_EQ(pair.run(Work::probe(1), 1min), std::nullopt);
   EXPECT_EQ(pair.a.async_event(0), IBV_EVENT_CQ_ERR);
   EXPECT_EQ(pair.a.async_event(0), IBV_EVENT_QP_FATAL);
 }
@@ -347,7 +349,7 @@ TEST(Faults, RemovedDeviceComesBack) {
   EXPECT_EQ(pair.b.async_event(0), IBV_EVENT_DEVICE_FATAL);
   EXPECT_EQ(ibv_destroy_qp(pair.b.qp), EIO);
   EXPECT_THROW(Node(), std::system_error);
-  EXPECT_EQ(pair.run(probe(1), 1min), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(pair.run(Work::probe(1), 1min), IBV_WC_RETRY_EXC_ERR);
   pair.world.set_device_present(pair.there, true);
   EXPECT_NO_THROW(Node());
 }

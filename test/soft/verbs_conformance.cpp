@@ -26,7 +26,6 @@ class Connected : public Verbs {
   Work write_all(std::uint64_t id) {
     return Work::write(id, {source.whole()}, target.address(), target.mr->rkey);
   }
-  static Work probe(std::uint64_t id) { return Work::write(id, {}, 0, 0); }
 };
 
 TEST_F(Verbs, PortIsActiveAndHasTheDefaultPartition) {
@@ -36,7 +35,7 @@ TEST_F(Verbs, PortIsActiveAndHasTheDefaultPartition) {
   ASSERT_EQ(ibv_query_pkey(a.context, a.port_number, 0, &pkey), 0);
   EXPECT_EQ(port.state, IBV_PORT_ACTIVE);
   EXPECT_EQ(port.lid == 0, port.link_layer == IBV_LINK_LAYER_ETHERNET);
-  EXPECT_EQ(pkey, 0xffff);
+  EXPECT_EQ(be16toh(pkey) & 0x7fff, 0x7fff);  // As a full member or a limited one.
   EXPECT_EQ(ibv_query_port(a.context, 99, &port), EINVAL);
   EXPECT_EQ(ibv_get_device_guid(a.context->device), a.limits.node_guid);
 }
@@ -113,7 +112,7 @@ TEST_F(Verbs, WrongPsnDeliversNothing) {
 TEST_F(Verbs, ProbeOfADestroyedQpFails) {
   connect(a, b, kImpatient);
   b.destroy_qp();
-  EXPECT_EQ(a.run(Work::write(1, {}, 0, 0)), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(a.run(Work::probe(1)), IBV_WC_RETRY_EXC_ERR);
   EXPECT_EQ(a.state(), IBV_QPS_ERR);
 }
 
@@ -188,7 +187,7 @@ TEST_F(Connected, ReadNeedsItsRight) {
   EXPECT_EQ(source.bytes, open.bytes);
 }
 
-TEST_F(Connected, EmptyWriteNeedsNoKey) { EXPECT_EQ(a.run(probe(1)), IBV_WC_SUCCESS); }
+TEST_F(Connected, EmptyWriteNeedsNoKey) { EXPECT_EQ(a.run(Work::probe(1)), IBV_WC_SUCCESS); }
 
 TEST_F(Connected, WritePastTheRegionFails) {
   EXPECT_EQ(a.run(Work::write(1, {source.piece(0, 16)}, target.address(4985), target.mr->rkey)),
@@ -234,11 +233,11 @@ TEST_F(Connected, MessageLargerThanItsReceiveFailsBothEnds) {
 TEST_F(Connected, ChainStopsAtTheFirstRefusal) {
   Work wide = write_all(2);
   wide.sges.assign(33, source.piece(0, 1));
-  const Posted posted = try_post(a.qp, {write_all(1), wide, probe(3)});
+  const Posted posted = try_post(a.qp, {write_all(1), wide, Work::probe(3)});
   EXPECT_NE(posted.code, 0);
   EXPECT_EQ(posted.refused, 2U);
   EXPECT_EQ(a.await().wr_id, 1U);
-  a.post(probe(4));
+  a.post(Work::probe(4));
   EXPECT_EQ(a.await().wr_id, 4U);
 }
 
@@ -258,9 +257,9 @@ TEST_F(Verbs, FullSendQueueRefuses) {
 TEST_F(Connected, ErrorFlushesUnsignalledWorkAndReceivesInOrder) {
   a.receive(10, {source.whole()});
   a.receive(11, {source.whole()});
-  ASSERT_EQ(
-      try_post(a.qp, {Work::write(1, {source.piece(0, 8)}, 8, 0).flags(0), probe(2).flags(0)}),
-      Posted{});
+  ASSERT_EQ(try_post(a.qp, {Work::write(1, {source.piece(0, 8)}, 8, 0).flags(0),
+                            Work::probe(2).flags(0)}),
+            Posted{});
   using Seen = std::vector<std::pair<std::uint64_t, ibv_wc_status>>;
   Seen sends;
   Seen receives;
@@ -284,7 +283,7 @@ TEST_F(Connected, ResetDropsReceivesAndAllowsANewConnection) {
 
 TEST_F(Connected, UnpolledCompletionsOutliveTheirQpOnlyOnRxe) {
   ASSERT_EQ(ibv_req_notify_cq(a.cq, 0), 0);
-  a.post(probe(1));
+  a.post(Work::probe(1));
   ASSERT_TRUE(is_readable(a.channel->fd, kPatienceMs));
   a.destroy_qp();
   EXPECT_EQ(a.poll().has_value(), a.is_rxe());
@@ -315,7 +314,7 @@ TEST(CompletionQueue, OverrunRaisesAnError) {
   const Node b;
   connect(a, b);
   if (a.cq->cqe >= 16) GTEST_SKIP() << "the device's smallest CQ is too large";
-  for (int i = 0; i <= a.cq->cqe; ++i) a.post(Work::write(1, {}, 0, 0));
+  for (int i = 0; i <= a.cq->cqe; ++i) a.post(Work::probe(1));
   EXPECT_EQ(a.async_event(), IBV_EVENT_CQ_ERR);
 }
 
@@ -360,7 +359,8 @@ TEST_F(SharedReceives, QpInErrorLeavesThemToOthers) {
 class Windows : public Connected {
  protected:
   void SetUp() override {
-    if (b.limits.max_mw == 0) GTEST_SKIP() << "the device has no memory windows";
+    constexpr unsigned kType2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+    if ((b.limits.device_cap_flags & kType2) == 0) GTEST_SKIP() << "the device has no such windows";
     region = &b.buffer(Bytes(300), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND);
     ibv_mw* window = b.window();
     ASSERT_EQ(b.run(Work::bind(1, window, region->mr, region->address(100), 100)), IBV_WC_SUCCESS);
@@ -418,7 +418,7 @@ TEST(Processes, StoppedPeerReceivesAndDeadPeerDoesNot) {
   child.resume();
   EXPECT_TRUE(child.hear<bool>());
   child.kill();
-  EXPECT_EQ(node.run(Work::write(3, {}, 0, 0)), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_EQ(node.run(Work::probe(3)), IBV_WC_RETRY_EXC_ERR);
 }
 
 TEST(Processes, WorkIsDoneForAPosterThatMakesNoFurtherCall) {
