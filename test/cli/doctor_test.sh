@@ -41,6 +41,10 @@ expect_status 1 'conformance +exited with status 3' sluice doctor --full --confo
 jq -e ".problems == 1 and .conformance == \"broken\n\" and $(passed stress) and
   (.perf.results | length > 0)" sluice-report.json >/dev/null || fail "$(<sluice-report.json)"
 
+printf '#!/bin/sh\necho "$@"\n' >suite
+SLUICE_SOFT=profile=cxgb4 expect_status 0 "rdma_cm's cases only" sluice doctor --full --conformance ./suite
+jq -e '.conformance == "--gtest_filter=Cm*\n"' sluice-report.json >/dev/null || fail "$(<sluice-report.json)"
+
 # An installed program finds its conformance suite, which runs on the port that Sluice would use.
 installed=$(find "$SLUICE_BUILD_DIR/stage" -path '*/bin/sluice')
 LD_LIBRARY_PATH=$(dirname "$(find "$SLUICE_BUILD_DIR/stage" -name libsluice.so)") \

@@ -27,6 +27,7 @@ struct Usable {
   std::string scheme;
   std::string host;
   std::string port;  // "mlx5_0:1"
+  bool iwarp;
 };
 // Returns a way in which this host has reached itself, if there is one.
 std::optional<Usable> check_host(Report& report, const Options& options);

@@ -163,13 +163,13 @@ std::optional<Usable> check_schemes(Report& report, const Options& options,
   const bool iwarp = choice.device->is_iwarp();
   if (iwarp) {
     report.note("loopback", "ib:// cannot connect over iWARP: use rdma:// addresses");
-  } else if (const Usable way{"ib", "127.0.0.1", choice.port.name};
+  } else if (const Usable way{"ib", "127.0.0.1", choice.port.name, iwarp};
              check_loopback(report, options, way, Level::problem)) {
     usable = way;
   }
   if (const auto address = cm_address(choice); !address) {
     report.note("loopback", "rdma:// was not tried: the port has no IPv4 address");
-  } else if (const Usable way{"rdma", *address, choice.port.name};
+  } else if (const Usable way{"rdma", *address, choice.port.name, iwarp};
              check_loopback(report, options, way, iwarp ? Level::problem : Level::warning)) {
     usable = usable.value_or(way);
   }

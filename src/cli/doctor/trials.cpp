@@ -38,7 +38,12 @@ void run_trials(Report& report, const Usable& way, const std::string& conformanc
   if (const auto suite =
           conformance_program.empty() ? find_conformance_suite() : conformance_program) {
     setenv("SLUICE_TEST_PORT", way.port.c_str(), 1);
-    run_trial(report, "conformance", {*suite});
+    if (way.iwarp) {
+      report.note("conformance",
+                  "rdma_cm's cases only: the others connect by hand, as iWARP cannot");
+    }
+    run_trial(report, "conformance",
+              {*suite, way.iwarp ? "--gtest_filter=Cm*" : "--gtest_filter=*"});
   } else {
     report.warning("conformance", "skipped: this Sluice was built without the suite",
                    "install libgtest-dev, then configure, make and install again");
