@@ -11,9 +11,19 @@ class Cable : public ApiTest {
  protected:
   void SetUp() override {
     if (!in_guest()) GTEST_SKIP() << "needs the Soft-RoCE guest";
+    // rdma_cm takes the device from the route, so the server's address must not count as local.
+    shell("ip route add " + host("rdma") + " dev " + interface_facing(host("rdma")) + " table 7");
+    shell("ip rule add pref 1 iif lo lookup 7 && ip rule add pref 2 lookup local");
+    shell("ip rule del pref 0");
   }
   void TearDown() override {
-    if (in_guest()) shell("ip link set rdma1 up; tc qdisc del dev rdma0 root 2>/dev/null; true");
+    if (!in_guest()) return;
+    shell("ip link set rdma1 up; tc qdisc del dev rdma0 root 2>/dev/null; ip route flush table 7");
+    shell("ip rule add pref 0 lookup local && ip rule del pref 1 && ip rule del pref 2");
+  }
+
+  static std::string interface_facing(const std::string& host) {
+    return host == "192.0.2.1" ? "rdma1" : "rdma0";
   }
 
   static void shell(const std::string& command) {
@@ -40,7 +50,7 @@ class Cable : public ApiTest {
     EXPECT_EQ(pair.client.counter("connects"), 1U);
   }
 };
-RUN_WIRED(Cable, kIbNative, kIbStock);
+RUN_WIRED(Cable, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
 constexpr const char* kDropAll = "tc qdisc add dev rdma0 root netem loss 100%";
 constexpr const char* kDropNone = "tc qdisc del dev rdma0 root";
@@ -69,6 +79,12 @@ TEST_P(Cable, ALongOutageFailsOperationsInTimeAndThenHeals) {
   EXPECT_PRED1(is_retryable, client.finish(at_client));
   EXPECT_PRED1(is_retryable, server.finish(at_server));
   EXPECT_TRUE(deadline.met());
+  const std::chrono::seconds more{count_from("SLUICE_TEST_OUTAGE_S", 0)};
+  for (const Clock::time_point end = Clock::now() + more; Clock::now() < end;) {
+    const Deadline each{5s};
+    EXPECT_PRED1(is_retryable, client.finish(client.receive({})));
+    EXPECT_TRUE(each.met());
+  }
   shell(kDropNone);
   greet(client, server);
   converse(client, server);

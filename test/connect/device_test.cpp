@@ -28,34 +28,47 @@ class Devices : public ApiTest {
  protected:
   void SetUp() override { NEEDS_SOFT_ADAPTER(); }
 
-  // The fault strikes the server, and then the client, while large messages are on their way.
-  void expect_recovery(Step fault, Step cure = do_nothing) {
-    auto [server, client] = start_pair({.options = "peer_timeout_ms=2000"});
-    for (Process* victim : {&server, &client}) {
-      const std::array doomed{std::pair{&server, server.receive({.tag = 1})},
-                              std::pair{&client, client.receive({.tag = 1})},
-                              std::pair{&server, server.send({.tag = 2, .bytes = kMiB})}};
-      const Ticket send = client.send({.tag = 3, .bytes = 8 * kMiB});
-      const Ticket receive = server.receive({.tag = 3, .bytes = 8 * kMiB});
-      victim->run(fault);
-      for (const auto& [side, ticket] : doomed) EXPECT_PRED1(is_retryable, side->finish(ticket));
-      for (const int error : {client.finish(send), server.finish(receive)}) {
-        EXPECT_TRUE(error == 0 || is_retryable(error)) << bmi_status_string(error);
-      }
-      victim->run(expect_rest);
-      victim->run(cure);
+  Pair start() { return start_pair({.options = "peer_timeout_ms=2000"}); }
 
-      eventually("a connection",
-                 [&client = client] { return client.finish(client.send_unexpected({})) == 0; });
-      server.take_unexpected({});
-      converse(client, server);
+  // The fault strikes while large messages are on their way.
+  static void strike(Pair pair, Process& victim, Step fault, Step cure = do_nothing) {
+    auto [server, client] = pair;
+    const std::array doomed{std::pair{&server, server.receive({.tag = 1})},
+                            std::pair{&client, client.receive({.tag = 1})},
+                            std::pair{&server, server.send({.tag = 2, .bytes = kMiB})}};
+    const Ticket send = client.send({.tag = 3, .bytes = 8 * kMiB});
+    const Ticket receive = server.receive({.tag = 3, .bytes = 8 * kMiB});
+    victim.run(fault);
+    for (const auto& [side, ticket] : doomed) EXPECT_PRED1(is_retryable, side->finish(ticket));
+    for (const int error : {client.finish(send), server.finish(receive)}) {
+      EXPECT_TRUE(error == 0 || is_retryable(error)) << bmi_status_string(error);
     }
+    victim.run(expect_rest);
+    victim.run(cure);
+
+    eventually("a connection",
+               [&client = client] { return client.finish(client.send_unexpected({})) == 0; });
+    server.take_unexpected({});
+    converse(client, server);
+  }
+
+  void expect_recovery(Step fault, Step cure = do_nothing) {
+    const Pair pair = start();
+    for (Process* victim : {&pair.server, &pair.client}) strike(pair, *victim, fault, cure);
   }
 };
 RUN_WIRED(Devices, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 
-TEST_P(Devices, AQueuePairFails) {
-  expect_recovery([](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_qp)(0), 0); });
+using Binds = Devices;
+RUN_WIRED(Binds, kIbNative);
+
+TEST_P(Devices, AQueuePairFailsInTheMiddleOfALongStream) {
+  const Pair pair = start();
+  for (Process* victim : {&pair.server, &pair.client}) {
+    stream(pair.client, pair.server, long_stream_mebibytes() / 3);
+    strike(pair, *victim, [](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_qp)(0), 0); });
+  }
+  stream(pair.client, pair.server, long_stream_mebibytes() / 3);
 }
 
 TEST_P(Devices, ACompletionQueueFails) {
@@ -86,6 +99,19 @@ TEST_P(Devices, NothingCanBeDestroyedForAWhile) {
         EXPECT_EQ(SOFT(sluice_soft_fail_device)(0), 0);
       },
       [](Node&) { SOFT(sluice_soft_fail_destroys)(0); });
+}
+
+TEST_P(Binds, AfterOneHasFailedGrantsAreRegistered) {
+  auto [server, client] = start();
+  server.run([](Node&) { SOFT(sluice_soft_fail_binds)(1); });
+  const Message pooled{.bytes = 256 * kKiB, .memory = Memory::from_bmi};
+  const Ticket send = client.send(pooled);
+  EXPECT_PRED1(is_retryable, server.finish(server.receive(pooled)));
+  EXPECT_PRED1(is_retryable, client.finish(send));
+
+  greet(client, server);
+  deliver(client, server, pooled);
+  EXPECT_EQ(server.counter("window_binds"), 1U);
 }
 
 TEST_P(Devices, FinalizeReturnsThoughTheDeviceIsGone) {

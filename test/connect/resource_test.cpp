@@ -21,7 +21,7 @@ class Resources : public ApiTest {
  protected:
   // A process that may lock only so much. The soft adapter is told; the kernel enforces it.
   Process& spawn_limited(std::size_t bytes) {
-    Process& process = spawn({.soft = "lock_limit=" + std::to_string(bytes)});
+    Process& process = spawn({.soft = "devices=2,lock_limit=" + std::to_string(bytes)});
     process.run([=](Node&) {
       const rlimit limit{bytes, bytes};
       EXPECT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
@@ -45,8 +45,10 @@ RUN_WIRED(Churn, kIbNative, kIbStock, kRdmaNative, kRdmaStock);
 TEST_P(Resources, OneMebibyteOfLockableMemoryIsEnough) {
   Process& server = spawn_limited(kMiB);
   Process& client = spawn_limited(kMiB);
-  ASSERT_EQ(server.listen(method(), address()), 0);
-  ASSERT_EQ(client.look_up(address()), 0);
+  // With rdma:// this address leads to the second device, though the first has been opened.
+  const std::string where = address(port_, on_soft_adapter() ? "127.0.0.5" : host());
+  ASSERT_EQ(server.listen(method(), where), 0);
+  ASSERT_EQ(client.look_up(where), 0);
   greet(client, server);
   const Message huge{.bytes = 64 * kMiB, .memory = Memory::from_bmi};
   if (is_stock()) {  // It must be granted all at once, which can never be.
@@ -137,24 +139,14 @@ long peak_resident_kib() {
 TEST_P(Resources, MemoryStaysFlatThroughALongStream) {
   NEEDS_SOFT_ADAPTER();
   if (kSanitized) GTEST_SKIP() << "a sanitizer holds on to freed memory";
-  const auto stream = [mebibytes = count_from("SLUICE_TEST_STREAM_MIB", 256)](bool sends) {
-    return [=](Node& main) {
-      constexpr std::size_t kWarmUp = 32;
-      long warm_kib = 0;
-      for (std::size_t serial = 0; serial < mebibytes; ++serial) {
-        Node node{main.peer};
-        for (int tag = 0; tag < 4; ++tag) {
-          const Message part{.tag = tag, .bytes = 256 * kKiB, .serial = serial};
-          sends ? node.send(part) : node.receive(part);
-        }
-        node.finish_all();
-        if (serial == kWarmUp) warm_kib = peak_resident_kib();
-      }
-      EXPECT_LT(peak_resident_kib() - warm_kib, 8192);
-    };
-  };
   auto [server, client] = start_pair();
-  together(client, stream(true), server, stream(false));
+  const auto peak_kib = [](Process& side) {
+    return side.run([](Node&) { return peak_resident_kib(); });
+  };
+  stream(client, server, 32);
+  const std::array warm{std::pair{&client, peak_kib(client)}, std::pair{&server, peak_kib(server)}};
+  stream(client, server, long_stream_mebibytes());
+  for (const auto& [side, warm_kib] : warm) EXPECT_LT(peak_kib(*side) - warm_kib, 8192);
 }
 
 struct Holdings {

@@ -101,6 +101,26 @@ void converse(Process& one, Process& other, Process::Where where) {
   together(one, both_ways, other, both_ways, where);
 }
 
+void stream(Process& from, Process& to, std::size_t mebibytes) {
+  // In stretches, so that no step outlasts the patience of the test.
+  constexpr std::size_t kStretch = 256;
+  for (std::size_t first = 0; first < mebibytes; first += kStretch) {
+    const auto side = [=, end = std::min(first + kStretch, mebibytes)](bool sends) {
+      return [=](Node& main) {
+        for (std::size_t serial = first; serial < end; ++serial) {
+          Node node{main.peer};
+          for (int tag = 0; tag < 4; ++tag) {
+            const Message part{.tag = tag, .bytes = 256 * kKiB, .serial = serial};
+            sends ? node.send(part) : node.receive(part);
+          }
+          node.finish_all();
+        }
+      };
+    };
+    together(from, side(true), to, side(false));
+  }
+}
+
 // Children then inherit the providers, whose loading would take most of their short lives.
 void ApiTest::SetUpTestSuite() {
   if (on_soft_adapter()) return;

@@ -92,6 +92,11 @@ BMI_addr_t greet(Process& client, Process& server,
                  Process::Where where = Process::Where::current());
 // A small and a large message, each way.
 void converse(Process& one, Process& other, Process::Where where = Process::Where::current());
+// Messages of 256 KiB, four at a time.
+void stream(Process& from, Process& to, std::size_t mebibytes);
+inline std::size_t long_stream_mebibytes() {
+  return count_from("SLUICE_TEST_STREAM_MIB", scaled(256, 16));
+}
 
 // Runs a step in each at the same time.
 void together(Process& one, auto one_step, Process& other, auto other_step,

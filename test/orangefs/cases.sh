@@ -106,6 +106,7 @@ case_beside_tcp() {
 case_stock_server() {
   format 1
   start stock 1
+  expect_output 'dialect +stock' client stock "$libraries/sluice" doctor "$(address_of 1)"
   exercise "$subject"
   write_scattered "$subject" 512 4096
   expect_stored "$subject" "$file"
