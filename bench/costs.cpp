@@ -57,6 +57,17 @@ BENCHMARK(small_message)
     ->Args({0, 100'000})
     ->Iterations(20'000);
 
+void request(benchmark::State& state) {
+  Loopback loopback{listen_address()};
+  Ends ends = loopback.connect();
+  const cli::Memory from{loopback.session(), BMI_PRE_ALLOC, 8};
+  for ([[maybe_unused]] auto _ : state) {
+    loopback.pass_one_message_unexpected(ends, from);
+    std::swap(ends.near, ends.far);
+  }
+}
+BENCHMARK(request)->Iterations(20'000);
+
 double bytes_mapped_from_devices() {
   double bytes = 0;
   std::ifstream maps{"/proc/self/maps"};

@@ -2,13 +2,26 @@
 
 import json
 import os
+import re
 import statistics
+import subprocess
 import sys
 
 import contenders
 import idle
 import instructions
 import race
+
+
+def unready_per_thousand(sluice):
+    """Over a whole stress run, its cold start included. Each process's adapter prints its counts."""
+    printed = subprocess.run([sluice, "stress", "--soft", "-q", "0", "-d", "10"], text=True, check=True,
+                             env=os.environ | {"SLUICE_SOFT": "stats=1"}, capture_output=True).stderr
+
+    def total(name):
+        return sum(map(int, re.findall(rf" {name}=(\d+)", printed)))
+
+    return 1000 * total("rnr_events") / total("posts")
 
 
 def main(build, rounds, output):
@@ -28,17 +41,21 @@ def main(build, rounds, output):
         return statistics.median(cases[case]["cpu_time"] / cases[0]["cpu_time"] for cases in runs)
 
     counted = instructions.count(command, "idle_peers:0/unmatched:0", os.environ | soft("mlx5"))
+    counted_request = instructions.count(command, "request", os.environ | soft("mlx5"))
     counted_bulk = instructions.count(command, "bulk", os.environ | soft("mlx5"))
     counts = {
         "Instructions per small message, in the method": counted["method"],
         "The same in libsluice-bmi": counted["front_end"],
         "Allocations, system calls and other library calls, but for copies": counted["library_calls"],
+        "Instructions per unexpected message, sent as a list": counted_request["method"],
         "Doorbells per small message": alone["doorbells"],
         "Completions per small message": alone["completions"],
         "Instructions per 256 KiB transfer, both ends": counted_bulk["method"],
         "Cost of a message beside 4,096 idle peers": cost_of(1),
         "Cost of a message beside 100,000 unmatched receives": cost_of(2),
         "Pinned buffer bytes per idle peer": beside_peers["pinned_per_idle_peer"],
+        "Receiver-not-ready events per 1,000 requests posted, 32 clients": unready_per_thousand(
+            f"{build}/.libs/sluice"),
         "Idle server on the soft adapter, per cent of a core": 100 * idle.core_shares(
             f"{build}/.libs/sluice", soft("mlx5"))[0],
     }

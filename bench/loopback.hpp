@@ -45,13 +45,18 @@ class Loopback {
     const int done = BMI_post_sendunexpected(&id, ends.near, "", 0, BMI_EXT_ALLOC, 0, nullptr,
                                              context_.id(), nullptr);
     await(1 - check_bmi(done, "BMI_post_sendunexpected"), 100);
-    BMI_unexpected_info greeting{};
-    for (int count = 0; count == 0;) {
-      check_bmi(BMI_testunexpected(1, &count, &greeting, 100), "BMI_testunexpected");
-    }
-    BMI_unexpected_free(greeting.addr, greeting.buffer);
-    ends.far = greeting.addr;
+    ends.far = take_unexpected(100);
     return ends;
+  }
+
+  // Returns its sender.
+  static BMI_addr_t take_unexpected(int idle_ms) {
+    BMI_unexpected_info message{};
+    for (int count = 0; count == 0;) {
+      check_bmi(BMI_testunexpected(1, &count, &message, idle_ms), "BMI_testunexpected");
+    }
+    BMI_unexpected_free(message.addr, message.buffer);
+    return message.addr;
   }
 
   void receive(BMI_addr_t from, const cli::Memory& into, bmi_msg_tag_t tag) const {
@@ -67,6 +72,17 @@ class Loopback {
                                           const cli::Memory& into) const {
     receive(ends.far, into, kTag);
     await(1 + send(ends.near, from, kTag), 0);
+  }
+
+  // The same for a request, with the calls that OrangeFS makes.
+  [[gnu::noinline]] void pass_one_message_unexpected(Ends ends, const cli::Memory& from) const {
+    const void* const piece = from.data();
+    const auto size = static_cast<bmi_size_t>(from.size());
+    bmi_op_id_t id = 0;
+    const int done = BMI_post_sendunexpected_list(
+        &id, ends.near, &piece, &size, 1, size, from.type(), kTag, nullptr, context_.id(), nullptr);
+    await(1 - check_bmi(done, "BMI_post_sendunexpected_list"), 0);
+    take_unexpected(0);
   }
 
   // Returns how many reports are to come.

@@ -1,7 +1,7 @@
 // The two C tables. No exception passes them.
 //
-// The three slots that a small message takes are flattened, through every layer down to the verbs.
-// What is rare on their way is marked noinline where it is declared.
+// The calls that OrangeFS makes for a small message are flattened, through every layer down to the
+// verbs. What is rare on their way is marked noinline where it is declared.
 #include <cstring>
 #include <span>
 
@@ -35,10 +35,11 @@ struct Slots {
   }
 
   template <Kind K>
-  static int post_list(bmi_op_id_t* id, bmi_method_addr* address, const void* const* buffers,
-                       const bmi_size_t* sizes, int count, bmi_size_t total,
-                       bmi_buffer_type /*type*/, bmi_msg_tag_t tag, void* user,
-                       bmi_context_id context, bmi_hint /*hints*/) {
+  [[gnu::flatten]] static int post_list(bmi_op_id_t* id, bmi_method_addr* address,
+                                        const void* const* buffers, const bmi_size_t* sizes,
+                                        int count, bmi_size_t total, bmi_buffer_type /*type*/,
+                                        bmi_msg_tag_t tag, void* user, bmi_context_id context,
+                                        bmi_hint /*hints*/) {
     return guarded(
         [&] { return M.post({id, address, K, tag, user, context}, buffers, sizes, count, total); });
   }
@@ -92,8 +93,8 @@ struct Slots {
     });
   }
 
-  static int testunexpected(int count, int* reported, bmi_method_unexpected_info* infos,
-                            int idle_ms) {
+  [[gnu::flatten]] static int testunexpected(int count, int* reported,
+                                             bmi_method_unexpected_info* infos, int idle_ms) {
     return with_array(infos, count,
                       [&](auto room) { return M.test_unexpected(room, reported, idle_ms); });
   }

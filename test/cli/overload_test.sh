@@ -32,4 +32,6 @@ done
 if [[ $SLUICE_TEST_DEVICE == soft ]]; then
   SLUICE_SOFT=refuse_every=7 expect_json '.passed and .server.counters.refusals > 0' \
     stress --clients 2 --count 8
+  SLUICE_SOFT=refuse_every=7,stats=1 expect_output ' refusals=[1-9].* rnr_events=' \
+    sluice stress --clients 2 --count 8
 fi

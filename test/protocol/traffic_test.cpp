@@ -49,6 +49,27 @@ TEST_P(Traffic, ManyClientsReadAndWriteScatteredFlows) {
   }
 }
 
+// Together the clients hold several times the credits that the shared queue has buffers at first.
+TEST_P(Traffic, ASteadyCrowdFindsItsReceiverReady) {
+  Node& server = node();
+  std::vector<Pair> pairs;
+  for (int left = 16; left > 0; --left) pairs.push_back(connect(node(), server));
+  const auto unready_in = [&](int rounds) {
+    std::uint64_t events = 0;
+    for (const Pair& pair : pairs) events -= pair.client.node.adapter_counts().rnr_events;
+    for (; rounds > 0; --rounds) {
+      for (const Pair& pair : pairs) {
+        for (int i = 0; i < 16; ++i) transfer(pair.client, pair.server, 3000, 3000);
+      }
+      succeed_all();
+    }
+    for (const Pair& pair : pairs) events += pair.client.node.adapter_counts().rnr_events;
+    return events;
+  };
+  unready_in(4);
+  EXPECT_EQ(unready_in(4), 0U);
+}
+
 TEST_P(Traffic, MakesASmallerSendQueueIfItMust) {
   const Pair pair = connect({.adapter = "", .options = "send_window=1000"});
   run_mixed_load(pair);
