@@ -26,7 +26,7 @@ constexpr auto kLinkBudgets = std::to_array<LinkBudget>({
     {"credits", "credit_wait_ns",
      "peers are slow to take their messages; look at the most stalled ones"},
     {"completion_queue", "completion_queue_wait_ns",
-     "completion queues are sized by lockable memory; raise ulimit -l or pinned_limit"},
+     "completion queues are full; lower send_window or, below 32 MiB, raise ulimit -l"},
     {"buffers", "buffer_wait_ns", "send buffers are short; raise ulimit -l or pinned_limit"},
     {"bulk_limit", "bulk_wait_ns",
      "the wire or the peer sets the pace; on a long, fast path raise bulk_limit"},
