@@ -71,7 +71,8 @@ TEST_P(Cable, ShortOutagesGoUnnoticed) {
 }
 
 TEST_P(Cable, ALongOutageFailsOperationsInTimeAndThenHeals) {
-  auto [server, client] = start_across("peer_timeout_ms=1500");
+  const Pair pair = start_across("peer_timeout_ms=1500");
+  auto [server, client] = pair;
   const Ticket at_server = server.receive({});
   const Ticket at_client = client.receive({});
   shell(kDropAll);
@@ -86,13 +87,13 @@ TEST_P(Cable, ALongOutageFailsOperationsInTimeAndThenHeals) {
     EXPECT_TRUE(each.met());
   }
   shell(kDropNone);
-  greet(client, server);
-  converse(client, server);
+  expect_service(pair);
 }
 
 // Soft-RoCE does not retry a send from a port that is down, so this may be noticed.
 TEST_P(Cable, ServiceResumesAfterThePortWasDown) {
-  auto [server, client] = start_across("peer_timeout_ms=2000");
+  const Pair pair = start_across("peer_timeout_ms=2000");
+  auto [server, client] = pair;
   for (const auto length : {50ms, 3000ms}) {
     const std::array transfers{std::pair{&client, client.receive(kLarge)},
                                std::pair{&server, server.receive(kLarge)}};
@@ -106,10 +107,7 @@ TEST_P(Cable, ServiceResumesAfterThePortWasDown) {
       EXPECT_TRUE(error == 0 || is_retryable(error)) << bmi_status_string(error);
     }
     EXPECT_TRUE(deadline.met());
-    eventually("a connection",
-               [&client = client] { return client.finish(client.send_unexpected({})) == 0; });
-    server.take_unexpected({});
-    converse(client, server);
+    expect_service(pair);
   }
 }
 

@@ -45,11 +45,7 @@ class Devices : public ApiTest {
     }
     victim.run(expect_rest);
     victim.run(cure);
-
-    eventually("a connection",
-               [&client = client] { return client.finish(client.send_unexpected({})) == 0; });
-    server.take_unexpected({});
-    converse(client, server);
+    expect_service(pair);
   }
 
   void expect_recovery(Step fault, Step cure = do_nothing) {

@@ -169,6 +169,15 @@ ApiTest::Pair ApiTest::start_pair(const Environment& extra) {
   return pair;
 }
 
+void ApiTest::expect_service(Pair pair) {
+  const Deadline deadline{4s};
+  eventually("a connection",
+             [&] { return pair.client.finish(pair.client.send_unexpected({})) == 0; });
+  EXPECT_TRUE(deadline.met());
+  pair.server.take_unexpected({});
+  converse(pair.client, pair.server);
+}
+
 void ApiTest::dismiss(Process& process) {
   cast_.remove_if([&](const Process& each) { return &each == &process; });
 }

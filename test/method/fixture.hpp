@@ -133,6 +133,8 @@ class ApiTest : public testing::TestWithParam<Wiring> {
   Process& start_client(const Environment& extra = {});
   // Both, already acquainted.
   Pair start_pair(const Environment& extra = {});
+  // After a fault. The first calls may still fail, until the kernel has found the peer's address.
+  static void expect_service(Pair pair);
   // Has it finalize and exit now.
   void dismiss(Process& process);
 

@@ -57,7 +57,7 @@ case_scattered_reads() {
   export SLUICE_SOFT=profile=tavor
   format 1
   start "$subject" 1
-  read_scattered "$subject"
+  read_scattered "$subject" 1M
   expect_quiet server1.log
 }
 
@@ -122,11 +122,12 @@ case_stock_client() {
   expect_quiet server1.log
 }
 
+# Each read is one message. Those of a longer one a stock server may swap, whoever its client is.
 case_stock_server_is_spared_scattered_reads() {
   export SLUICE_SOFT=profile=tavor
   format 1
   start stock 1
-  read_scattered "$subject"
+  read_scattered "$subject" 256K
   expect_quiet server1.log
 }
 
@@ -137,11 +138,11 @@ case_stock_server_overflows_and_sluice_does_not() {
   format 1
   start stock 1
   pid=$(<server1.pid)
-  if patience_s=20 read_scattered stock; then fail "the stock server kept up"; fi
+  if patience_s=20 read_scattered stock 256K; then fail "the stock server kept up"; fi
   has_logged 1 'ibv_post_send \(-1\)' || fail "the stock server failed in another way"
   is_gone "$pid" || stop KILL 1
   start "$subject" 1
-  read_scattered stock
+  read_scattered stock 1M
   expect_quiet server1.log
 }
 

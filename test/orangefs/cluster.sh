@@ -219,10 +219,10 @@ write_scattered() {
   client "$1" scattered write "$file" "/orangefs/$file" "$3"
 }
 
-# read_scattered METHOD: eight reads at a time, in messages of 64 pieces.
+# read_scattered METHOD SIZE: eight reads at a time, in messages of 64 pieces.
 read_scattered() {
   local name=file-$SRANDOM
-  random_file $name 1M
+  random_file $name "$2"
   client "$1" pvfs2-cp $name /orangefs/$name
   client "$1" scattered read $name /orangefs/$name 4096 8
 }

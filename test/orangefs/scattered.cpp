@@ -38,6 +38,18 @@ std::string scatter(const std::string& content, std::size_t piece_bytes) {
   return memory;
 }
 
+// Says where the first wrong piece belongs, which tells swapped messages from damaged ones.
+void expect_same(const std::string& memory, const std::string& expected, std::size_t piece_bytes) {
+  if (memory == expected) return;
+  const std::size_t stride = piece_bytes + kGapBytes;
+  const auto wrong = std::ranges::mismatch(memory, expected).in1 - memory.begin();
+  const std::size_t piece = static_cast<std::size_t>(wrong) / stride;
+  const std::size_t origin = expected.find(memory.substr(piece * stride, piece_bytes));
+  throw std::runtime_error{
+      "piece " + std::to_string(piece) + " of a read holds " +
+      (origin == std::string::npos ? "foreign bytes" : "piece " + std::to_string(origin / stride))};
+}
+
 class StridedFile {
  public:
   StridedFile(const char* path, bool create, std::size_t bytes, std::size_t piece_bytes)
@@ -119,9 +131,7 @@ void run(const std::vector<std::string>& arguments) {
   for (int round = 0; round < kReadRounds; ++round) {
     std::vector memories(std::stoul(arguments.at(4)), std::string(scattered.size(), kGapFill));
     file.transfer(PVFS_IO_READ, memories);
-    if (std::ranges::count(memories, scattered) != std::ssize(memories)) {
-      throw std::runtime_error{"a read left wrong bytes in memory"};
-    }
+    for (const std::string& memory : memories) expect_same(memory, scattered, piece_bytes);
   }
 }
 
