@@ -35,7 +35,9 @@ Result<std::unique_ptr<Instance>> Instance::start(const Scheme& scheme, Options 
 Instance::Instance(const Scheme& scheme, Options options, std::optional<Listening> listening)
     : scheme_{scheme},
       listening_{std::move(listening)},
-      shared_{clock_, std::move(options), write_to_host_log} {}
+      shared_{clock_, std::move(options), write_to_host_log} {
+  if (inside_orangefs()) engine().fail_requests_with_their_answers();
+}
 
 Status Instance::start_control(bool must_listen) {
   auto control = connect::ControlThread::create(shared_, *scheme_.make_transport);

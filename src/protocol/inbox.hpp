@@ -26,6 +26,7 @@ class Inbox : Immovable {
 
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] bool has_unclaimed() const { return !unclaimed_.empty(); }
+  [[nodiscard]] bool awaits(wire::Tag tag) { return waiting_.oldest(key_of_tag(tag)) != nullptr; }
   void fail_waiting(Errc code);
   void discard_unclaimed();
 

@@ -27,6 +27,22 @@ void Operations::fail(Operation& operation, Errc code) {
   finish(operation);
 }
 
+Operation* Operations::find_failed_receive(const Peer& peer, const Posting& posting) {
+  for (Operation& operation : to_report_[posting.context]) {
+    if (operation.outcome != Errc::none && operation.posting.kind == Kind::receive &&
+        operation.peer == &peer && operation.posting.tag == posting.tag) {
+      return &operation;
+    }
+  }
+  return nullptr;
+}
+
+void Operations::fail_ahead_of(Operation& failed, Operation& operation) {
+  OperationList& reports = to_report_[failed.posting.context];
+  reports.insert(reports.iterator_to(failed), operation);
+  fail(operation, failed.outcome);
+}
+
 void Operations::finish(Operation& operation) {
   operation.finished = true;
   if (operation.orphaned) [[unlikely]] {

@@ -73,6 +73,10 @@ class Operations : Immovable {
   }
   void succeed(Operation& operation, std::size_t bytes);
   [[gnu::noinline]] void fail(Operation& operation, Errc code);
+  // One from `peer`, in this posting's context and with its tag, that is still to be reported.
+  [[nodiscard]] Operation* find_failed_receive(const Peer& peer, const Posting& posting);
+  // With the same code as `failed`, and to be reported just before it.
+  void fail_ahead_of(Operation& failed, Operation& operation);
   // How many have finished so far: a waiter is woken when this moves.
   [[nodiscard]] std::uint64_t finishes() const { return finishes_; }
 

@@ -24,6 +24,7 @@ class Outbox : Immovable {
   Status on_reject(const wire::Reject& reject);
 
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] Operation* find_unexpected(wire::Tag tag);
   void fail_waiting(Errc code);
 
  private:

@@ -26,8 +26,21 @@ Operation* Peer::send(const Posting& posting) {
 
 Operation& Peer::send_later(Posting posting) {
   Operation& send = commons_.operations.open(*this, posting);
-  place(send);
+  const bool paired = commons_.requests_follow_answers && posting.kind == Kind::send_unexpected;
+  if (!paired || !join_lost_answer(send)) place(send);
   return send;
+}
+
+// False if the receive for its answer has neither failed nor is about to.
+bool Peer::join_lost_answer(Operation& request) {
+  if (link_ && link_->is_open()) return false;
+  if (link_ && inbox_.awaits(request.posting.tag)) {
+    outbox_.queue(request);  // When the link has ended, its sends fail before its receives.
+    return true;
+  }
+  Operation* const answer = commons_.operations.find_failed_receive(*this, request.posting);
+  if (answer != nullptr) commons_.operations.fail_ahead_of(*answer, request);
+  return answer != nullptr;
 }
 
 // Never complete or failed at once: OrangeFS asserts as much of one of its receives.
@@ -64,6 +77,13 @@ void Peer::cancel(Operation& operation) {
     operation.transfer->cancel();
     return;
   }
+  if (commons_.requests_follow_answers && operation.posting.kind == Kind::receive) {
+    if (Operation* request = outbox_.find_unexpected(operation.posting.tag)) withdraw(*request);
+  }
+  withdraw(operation);
+}
+
+void Peer::withdraw(Operation& operation) {
   operation.hook.unlink();
   inbox_.withdraw(operation);
   commons_.operations.fail(operation, Errc::cancelled);

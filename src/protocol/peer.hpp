@@ -80,7 +80,9 @@ class Peer final : Immovable, private link::LinkOwner {
                                     std::optional<std::uint32_t> invalidated_key);
   Status unpack(wire::Bytes records);
   [[gnu::noinline]] Operation& send_later(Posting posting);
+  bool join_lost_answer(Operation& request);
   [[gnu::noinline]] void place(Operation& operation);
+  void withdraw(Operation& operation);
   bool ensure_session();
   void end_session(Errc code);
   void log_ending(const link::Ending& ending);

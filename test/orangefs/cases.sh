@@ -203,6 +203,21 @@ case_copy_survives_a_restart() {
   copy_during "$subject" kill_and_restart
 }
 
+kill_and_restart_after_5_s() {
+  stop KILL 1
+  sleep 5
+  start "$subject" 1
+}
+
+# The client's retries fail between the two posts of a call, which OrangeFS does not expect.
+case_slow_client_survives_a_restart() {
+  allow_for_restarts
+  format 1
+  start "$subject" 1
+  preload+=" $programs/dawdle.so"
+  copy_during "$subject" kill_and_restart_after_5_s
+}
+
 cut_cable_for_3_s() {
   ip link set rdma0 down
   sleep 3

@@ -24,13 +24,15 @@ mkdir storage && mount -t tmpfs tmpfs storage
 defaults='' file_system=''
 # What runs a client; a case can put one behind the guest's cable.
 client_launcher=()
+# What is preloaded into OrangeFS's programs; a case can add to it.
+preload=''
+[[ $fabric == rxe ]] || preload=$libraries/libsluice-soft.so
 
 # with METHOD COMMAND...
 with() {
   local command=("${@:2}")
   [[ $1 == stock ]] || command=("$libraries/sluice" run "${command[@]}")
-  [[ $fabric == rxe ]] || command=(env LD_PRELOAD="$libraries/libsluice-soft.so" "${command[@]}")
-  "${client_launcher[@]}" "${command[@]}"
+  "${client_launcher[@]}" env LD_PRELOAD="$preload" "${command[@]}"
 }
 
 # eventually SECONDS COMMAND...
