@@ -118,6 +118,7 @@ data_path_sources = \
   src/protocol/outbox.hpp \
   src/protocol/peer.cpp \
   src/protocol/peer.hpp \
+  src/protocol/peer_exchanges.cpp \
   src/protocol/peer_life.cpp \
   src/protocol/peer_table.cpp \
   src/protocol/peer_table.hpp \

@@ -34,9 +34,7 @@ struct Commons {
   Operations operations{basics.counters};
   Mailroom mailroom{basics.options};
   Chores chores;
-  // OrangeFS posts the receive for an answer, and then the request, with one tag. A read or write
-  // hangs for good if that receive fails and is reported first, so there the request fails with it.
-  bool requests_follow_answers = false;
+  bool follows_exchanges = false;  // See peer_exchanges.cpp.
 };
 
 }  // namespace sluice::protocol

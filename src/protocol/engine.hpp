@@ -52,7 +52,8 @@ class Engine : Immovable {
   void cancel(Operation& operation);
   // From now on a cancel also resets its link, so that the peer gives up its side at once.
   void cancel_forcefully() { forceful_ = true; }
-  void fail_requests_with_their_answers() { commons_.requests_follow_answers = true; }
+  // For OrangeFS: from now on what shares a tag with a request fails with it.
+  void follow_exchanges() { commons_.follows_exchanges = true; }
   void close_context(ContextId context);
 
   [[nodiscard]] bool has_unsent();

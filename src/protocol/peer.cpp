@@ -18,35 +18,23 @@ Overloaded(Handlers...) -> Overloaded<Handlers...>;
 }  // namespace
 
 Operation* Peer::send(const Posting& posting) {
-  if (!link_ || !outbox_.send_at_once(*link_, posting)) [[unlikely]]
+  if (!link_ || cut_off_ || !outbox_.send_at_once(*link_, posting)) [[unlikely]]
     return &send_later(posting);
   count_sent(posting.buffers.bytes());
+  note_request(posting);
   return nullptr;
 }
 
 Operation& Peer::send_later(Posting posting) {
   Operation& send = commons_.operations.open(*this, posting);
-  const bool paired = commons_.requests_follow_answers && posting.kind == Kind::send_unexpected;
-  if (!paired || !join_lost_answer(send)) place(send);
+  if (!join_lost_answer(send)) place(send);
   return send;
-}
-
-// False if the receive for its answer has neither failed nor is about to.
-bool Peer::join_lost_answer(Operation& request) {
-  if (link_ && link_->is_open()) return false;
-  if (link_ && inbox_.awaits(request.posting.tag)) {
-    outbox_.queue(request);  // When the link has ended, its sends fail before its receives.
-    return true;
-  }
-  Operation* const answer = commons_.operations.find_failed_receive(*this, request.posting);
-  if (answer != nullptr) commons_.operations.fail_ahead_of(*answer, request);
-  return answer != nullptr;
 }
 
 // Never complete or failed at once: OrangeFS asserts as much of one of its receives.
 Operation& Peer::receive(const Posting& posting) {
   Operation& receive = commons_.operations.open(*this, posting);
-  if (link_ && link_->is_open() && !inbox_.has_unclaimed()) [[likely]] {
+  if (link_ && link_->is_open() && !inbox_.has_unclaimed() && !cut_off_) [[likely]] {
     inbox_.wait(receive);
   } else {
     place(receive);
@@ -61,12 +49,13 @@ void Peer::place(Operation& operation) {
   }
   const bool receives = operation.posting.kind == Kind::receive;
   if (receives && inbox_.claim(operation)) return;
-  if (!ensure_session()) {
+  if (is_cut_off(operation.posting) || !ensure_session()) {
     commons_.operations.fail(operation, Errc::reset);
   } else if (receives) {
     inbox_.wait(operation);
   } else {
     outbox_.queue(operation);
+    note_request(operation.posting);
     if (link_) link_->flush_soon();
   }
 }
@@ -77,9 +66,7 @@ void Peer::cancel(Operation& operation) {
     operation.transfer->cancel();
     return;
   }
-  if (commons_.requests_follow_answers && operation.posting.kind == Kind::receive) {
-    if (Operation* request = outbox_.find_unexpected(operation.posting.tag)) withdraw(*request);
-  }
+  if (Operation* request = unsent_request_of(operation.posting)) withdraw(*request);
   withdraw(operation);
 }
 

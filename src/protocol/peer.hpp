@@ -80,7 +80,6 @@ class Peer final : Immovable, private link::LinkOwner {
                                     std::optional<std::uint32_t> invalidated_key);
   Status unpack(wire::Bytes records);
   [[gnu::noinline]] Operation& send_later(Posting posting);
-  bool join_lost_answer(Operation& request);
   [[gnu::noinline]] void place(Operation& operation);
   void withdraw(Operation& operation);
   bool ensure_session();
@@ -90,9 +89,25 @@ class Peer final : Immovable, private link::LinkOwner {
   void on_stuck_check();
   [[nodiscard]] bool holds_block_receives() const;
 
+  // peer_exchanges.cpp
+  void note_request(const Posting& send) {
+    if (send.kind == Kind::send_unexpected) newest_request_ = send.tag;
+  }
+  bool join_lost_answer(Operation& send);
+  Operation* unsent_request_of(const Posting& answer);
+  void cut_off_exchanges();
+  bool is_cut_off(const Posting& posting);
+
+  struct CutOff {
+    wire::Tag newest;
+    Instant until;
+  };
+
   Commons& commons_;
   std::unique_ptr<link::Link> link_;
   std::optional<SessionId> session_;
+  std::optional<wire::Tag> newest_request_;  // Of this link.
+  std::optional<CutOff> cut_off_;
   std::size_t uses_ = 0;
   HostAddress* address_ = nullptr;
   Traffic traffic_;

@@ -85,6 +85,7 @@ void Peer::on_ended(const link::Ending& ending) {
   for (Transfer& transfer : transfers_) transfer.before_link_ends();
   link_.reset();
   stuck_timer_.stop();
+  cut_off_exchanges();
   for (Transfer& transfer : transfers_) transfer.on_link_ended(ending.error.code);
 
   // Messages that arrived whole can still be claimed, unless the address may come to mean a new

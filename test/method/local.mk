@@ -30,11 +30,11 @@ test_api_tests_LDFLAGS = $(RUN_IN_PLACE)
 test_api_tests_LDADD = test/libsoft-rig.la libsluice-bmi.la libsluice.la \
   $(RDMACM_LIBS) $(VERBS_LIBS) $(GTEST_MAIN_LIBS)
 
-check_PROGRAMS += test/request-order-test
-DEVICE_TESTS += test/request-order-test
-test_request_order_test_SOURCES = test/method/request_order_test.cpp test/method/socket.cpp
-test_request_order_test_LDFLAGS = $(RUN_IN_PLACE)
-test_request_order_test_LDADD = libsluice-bmi.la libsluice.la $(GTEST_MAIN_LIBS)
+check_PROGRAMS += test/exchange-test
+DEVICE_TESTS += test/exchange-test
+test_exchange_test_SOURCES = test/method/exchange_test.cpp test/method/socket.cpp
+test_exchange_test_LDFLAGS = $(RUN_IN_PLACE)
+test_exchange_test_LDADD = libsluice-bmi.la libsluice.la $(GTEST_MAIN_LIBS)
 
 check_PROGRAMS += test/interposer-test
 DEVICE_TESTS += test/interposer-test

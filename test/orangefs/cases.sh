@@ -214,8 +214,17 @@ case_slow_client_survives_a_restart() {
   allow_for_restarts
   format 1
   start "$subject" 1
-  preload+=" $programs/dawdle.so"
-  copy_during "$subject" kill_and_restart_after_5_s
+  preload+=" $programs/mischief.so"
+  MISCHIEF=dawdle copy_during "$subject" kill_and_restart_after_5_s
+}
+
+# The server is there at once, but knows nothing of the flow. Only the job time-out would end it.
+case_flow_is_retried_when_its_connection_fails() {
+  needs_fabric soft "only the soft adapter fails a queue pair on demand"
+  format 1
+  start "$subject" 1
+  preload+=" $programs/mischief.so"
+  MISCHIEF=sever copy_both_ways "$subject" 2000000
 }
 
 cut_cable_for_3_s() {

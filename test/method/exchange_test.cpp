@@ -1,5 +1,5 @@
-// OrangeFS hangs if a request is reported after the failed receive for its answer. Sluice knows
-// that host by its log function, which this program has too.
+// Connections that end between the posts of one OrangeFS exchange. Sluice knows that host by its
+// log function, which this program has too.
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -22,7 +22,7 @@ using Report = std::pair<bmi_op_id_t, bmi_error_code_t>;
 
 constexpr int kMostCycles = 6000;
 
-class RequestOrder : public testing::Test {
+class Exchanges : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_EQ(BMI_initialize("bmi_ib", address_of(own_port).c_str(),
@@ -85,7 +85,7 @@ class RequestOrder : public testing::Test {
   char byte = 0;
 };
 
-TEST_F(RequestOrder, OneThatComesAfterTheFailureIsReportedBeforeIt) {
+TEST_F(Exchanges, ARequestThatComesAfterTheFailureIsReportedBeforeIt) {
   look_up(other_port);
   const bmi_op_id_t answer = post_answer(1);
   await_counter("failed_operations", 1);
@@ -96,7 +96,7 @@ TEST_F(RequestOrder, OneThatComesAfterTheFailureIsReportedBeforeIt) {
                           Report{unrelated, -BMI_ECONNREFUSED}));
 }
 
-TEST_F(RequestOrder, OneThatFindsItsLinkEndingDoesNotWaitForTheNext) {
+TEST_F(Exchanges, ARequestThatFindsItsLinkEndingDoesNotWaitForTheNext) {
   look_up(own_port);
   const bmi_op_id_t answer = post_answer(1);
   const bmi_op_id_t other = post_answer(2);
@@ -108,7 +108,31 @@ TEST_F(RequestOrder, OneThatFindsItsLinkEndingDoesNotWaitForTheNext) {
                                       Report{answer, -BMI_ECONNRESET}));
 }
 
-TEST_F(RequestOrder, AnUnsentOneIsCancelledAheadOfItsAnswer) {
+TEST_F(Exchanges, TheRestOfAFlowFailsUntilItsTagIsUsedAgain) {
+  look_up(own_port);
+  const bmi_op_id_t request = post_request(5);
+  EXPECT_THAT(reports(1), ElementsAre(Report{request, 0}));
+  const bmi_op_id_t answer = post_answer(5);
+  ASSERT_EQ(BMI_set_info(0, BMI_FORCEFUL_CANCEL_MODE, nullptr), 0);
+  ASSERT_EQ(BMI_cancel(answer, context), 0);
+  EXPECT_THAT(reports(1), ElementsAre(Report{answer, -BMI_ECANCEL}));
+
+  // While the link ends, and once there is a new one.
+  for (const bmi_msg_tag_t later_exchange : {6, 7}) {
+    post_answer(later_exchange);
+    const bmi_op_id_t of_the_flow = post_answer(5);
+    EXPECT_THAT(reports(1), ElementsAre(Report{of_the_flow, -BMI_ECONNRESET}));
+    await_counter("connects", 4);
+  }
+
+  const bmi_op_id_t again = post_request(5);
+  EXPECT_THAT(reports(1), ElementsAre(Report{again, 0}));
+  const bmi_op_id_t waiting = post_answer(5);
+  ASSERT_EQ(BMI_cancel(waiting, context), 0);
+  EXPECT_THAT(reports(1), ElementsAre(Report{waiting, -BMI_ECANCEL}));
+}
+
+TEST_F(Exchanges, AnUnsentRequestIsCancelledAheadOfItsAnswer) {
   other_port.listen();  // And never answers.
   look_up(other_port);
   const bmi_op_id_t answer = post_answer(1);
