@@ -95,6 +95,7 @@ class Method : Immovable {
   std::atomic<bool> wakes_for_unexpected_ = true;
   // Guarded by the engine's lock:
   bool request_announced_ = false;
+  bmi_op_id_t untested_receive_ = 0;  // The newest, if no testcontext has run since its post.
   TurnTaking turns_;
 };
 

@@ -61,6 +61,7 @@ int Method::submit(const Post& post, const memory::BufferList& buffers) {
   const protocol::Operation* const operation =
       post.kind == Kind::receive ? &peer->receive(posting) : peer->send(posting);
   *post.id = operation == nullptr ? 0 : operation->id;
+  if (post.kind == Kind::receive) untested_receive_ = *post.id;
   return operation == nullptr ? kAlreadyDone : kQueued;
 }
 

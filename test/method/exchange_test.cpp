@@ -66,9 +66,10 @@ class Exchanges : public testing::Test {
     }
     ASSERT_EQ(value, wanted) << name;
   }
-  [[nodiscard]] std::vector<Report> reports(std::size_t wanted) const {
+  [[nodiscard]] std::vector<Report> reports(std::size_t wanted,
+                                            int most_cycles = kMostCycles) const {
     std::vector<Report> all;
-    for (int cycle = 0; cycle < kMostCycles && all.size() < wanted; ++cycle) {
+    for (int cycle = 0; cycle < most_cycles && all.size() < wanted; ++cycle) {
       Report report;
       int count = 0;
       bmi_size_t size = 0;
@@ -84,6 +85,14 @@ class Exchanges : public testing::Test {
   BMI_addr_t peer = 0;
   char byte = 0;
 };
+
+TEST_F(Exchanges, AReceiveDoesNotFailInTheFirstTestAfterItsPost) {
+  look_up(other_port);
+  const bmi_op_id_t answer = post_answer(1);
+  await_counter("failed_operations", 1);
+  EXPECT_THAT(reports(1, 1), ElementsAre());
+  EXPECT_THAT(reports(1, 1), ElementsAre(Report{answer, -BMI_ECONNREFUSED}));
+}
 
 TEST_F(Exchanges, ARequestThatComesAfterTheFailureIsReportedBeforeIt) {
   look_up(other_port);

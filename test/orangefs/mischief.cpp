@@ -1,7 +1,7 @@
 // Preloaded into a client, it makes sure of a connection's end at a moment that is otherwise rare.
 // MISCHIEF says which:
 //
-//   dawdle  waits between the receive for an answer and the request
+//   dawdle  waits after it has posted the receive for an answer
 //   sever   fails the soft adapter's queue pairs once, between two messages of a flow
 #include <dlfcn.h>
 #include <unistd.h>
@@ -34,13 +34,13 @@ void before_message_of_flow() {
 
 }  // namespace
 
-int BMI_post_sendunexpected_list(bmi_op_id_t* id, BMI_addr_t dest, const void* const* buffers,
-                                 const bmi_size_t* sizes, int count, bmi_size_t total_size,
-                                 bmi_buffer_type buffer_type, bmi_msg_tag_t tag, void* user_ptr,
-                                 bmi_context_id context, bmi_hint hints) {
+int BMI_post_recv(bmi_op_id_t* id, BMI_addr_t src, void* buffer, bmi_size_t expected_size,
+                  bmi_size_t* actual_size, bmi_buffer_type buffer_type, bmi_msg_tag_t tag,
+                  void* user_ptr, bmi_context_id context, bmi_hint hints) {
+  const int posted = next(BMI_post_recv, __func__)(id, src, buffer, expected_size, actual_size,
+                                                   buffer_type, tag, user_ptr, context, hints);
   if (is_wanted("dawdle")) usleep(kPauseUs);
-  return next(BMI_post_sendunexpected_list, __func__)(id, dest, buffers, sizes, count, total_size,
-                                                      buffer_type, tag, user_ptr, context, hints);
+  return posted;
 }
 
 int BMI_post_send_list(bmi_op_id_t* id, BMI_addr_t dest, const void* const* buffers,
