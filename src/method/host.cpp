@@ -8,6 +8,8 @@ extern "C" {
 [[gnu::weak, gnu::visibility("default")]] BMI_addr_t bmi_method_addr_reg_callback(bmi_method_addr*);
 [[gnu::weak, gnu::visibility("default")]] int bmi_method_addr_forget_callback(BMI_addr_t);
 [[gnu::weak, gnu::visibility("default")]] int gossip_err(const char*, ...);
+// NOLINTNEXTLINE(readability-identifier-naming)
+[[gnu::weak, gnu::visibility("default")]] bmi_msg_tag_t PINT_util_get_next_tag();
 }
 
 namespace sluice::method {
@@ -21,6 +23,8 @@ void forget_address(BMI_addr_t handle) {
 }
 
 bool inside_orangefs() { return gossip_err != nullptr; }
+
+bool host_makes_exchanges() { return PINT_util_get_next_tag != nullptr; }
 
 void write_to_host_log(LogLevel level, std::string_view line) {
   const char* const severity = level == LogLevel::error     ? "error: "

@@ -15,6 +15,8 @@ BMI_addr_t register_address(bmi_method_addr& address);
 void forget_address(BMI_addr_t handle);
 
 [[nodiscard]] bool inside_orangefs();
+// Whether the file system's own code is there, and not only its BMI.
+[[nodiscard]] bool host_makes_exchanges();
 void write_to_host_log(LogLevel level, std::string_view line);
 
 // Negated, and always of the class that OrangeFS retries.

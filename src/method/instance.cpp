@@ -36,7 +36,7 @@ Instance::Instance(const Scheme& scheme, Options options, std::optional<Listenin
     : scheme_{scheme},
       listening_{std::move(listening)},
       shared_{clock_, std::move(options), write_to_host_log} {
-  if (inside_orangefs()) engine().follow_exchanges();
+  if (host_makes_exchanges()) engine().follow_exchanges();
 }
 
 Status Instance::start_control(bool must_listen) {

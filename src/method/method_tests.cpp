@@ -97,7 +97,8 @@ int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int
   for (bmi_op_id_t& id : ids) {
     Operation* const operation = operations.next_finished(context_id);
     if (operation == nullptr) break;
-    if (operation->outcome != Errc::none && operation->id == untested && inside_orangefs()) break;
+    if (operation->outcome != Errc::none && operation->id == untested && host_makes_exchanges())
+      break;
     id = operation->id;
     report(operations, *operation, reports);
   }

@@ -162,16 +162,6 @@ bool Outbox::empty() const {
          std::ranges::all_of(set_aside_, &OperationList::empty);
 }
 
-Operation* Outbox::find_unexpected(wire::Tag tag) {
-  constexpr Kind kKind = Kind::send_unexpected;
-  for (OperationList* sends : {&set_aside_.at(static_cast<std::size_t>(kKind)), &queue_}) {
-    for (Operation& send : *sends) {
-      if (send.posting.kind == kKind && send.posting.tag == tag) return &send;
-    }
-  }
-  return nullptr;
-}
-
 void Outbox::fail_waiting(Errc code) {
   sort_out_held({});
   while (!queue_.empty()) commons_.operations.fail(take_front(queue_), code);

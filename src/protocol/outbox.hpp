@@ -24,7 +24,10 @@ class Outbox : Immovable {
   Status on_reject(const wire::Reject& reject);
 
   [[nodiscard]] bool empty() const;
-  [[nodiscard]] Operation* find_unexpected(wire::Tag tag);
+  OperationList& queued() { return queue_; }
+  OperationList& held_requests() {
+    return set_aside_[static_cast<std::size_t>(Kind::send_unexpected)];
+  }
   void fail_waiting(Errc code);
 
  private:

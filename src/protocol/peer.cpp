@@ -66,7 +66,7 @@ void Peer::cancel(Operation& operation) {
     operation.transfer->cancel();
     return;
   }
-  if (Operation* request = unsent_request_of(operation.posting)) withdraw(*request);
+  if (Operation* request = unsent_request_of(operation)) withdraw(*request);
   withdraw(operation);
 }
 

@@ -94,7 +94,7 @@ class Peer final : Immovable, private link::LinkOwner {
     if (send.kind == Kind::send_unexpected) newest_request_ = send.tag;
   }
   bool join_lost_answer(Operation& send);
-  Operation* unsent_request_of(const Posting& answer);
+  Operation* unsent_request_of(const Operation& answer);
   void cut_off_exchanges();
   bool is_cut_off(const Posting& posting);
 

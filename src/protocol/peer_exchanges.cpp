@@ -12,21 +12,34 @@ namespace sluice::protocol {
 bool Peer::join_lost_answer(Operation& send) {
   const Posting& request = send.posting;
   if (!commons_.follows_exchanges || request.kind != Kind::send_unexpected) return false;
-  if (cut_off_ && request.tag <= cut_off_->newest) cut_off_.reset();  // Tags are being used again.
+  if (cut_off_ && request.tag <= cut_off_->newest) {
+    cut_off_.reset();  // Tags are being used again.
+  } else if (link_ && link_->is_open()) {
+    return false;
+  }
   if (link_ && !link_->is_open() && inbox_.awaits(request.tag)) {
     outbox_.queue(send);  // When the link has ended, its sends fail before its receives.
     return true;
   }
-  if (link_ && link_->is_open()) return false;
   Operation* const answer = commons_.operations.find_failed_receive(*this, request);
   if (answer != nullptr) commons_.operations.fail_ahead_of(*answer, send);
   return answer != nullptr;
 }
 
-// For the same reason it is cancelled first.
-Operation* Peer::unsent_request_of(const Posting& answer) {
-  const bool paired = commons_.follows_exchanges && answer.kind == Kind::receive;
-  return paired ? outbox_.find_unexpected(answer.tag) : nullptr;
+// For the same reason it is cancelled first. Of a closed context nothing is reported.
+Operation* Peer::unsent_request_of(const Operation& answer) {
+  if (!commons_.follows_exchanges || answer.posting.kind != Kind::receive || answer.orphaned) {
+    return nullptr;
+  }
+  for (OperationList* sends : {&outbox_.held_requests(), &outbox_.queued(), &for_next_link_}) {
+    for (Operation& send : *sends) {
+      if (send.posting.kind == Kind::send_unexpected && send.posting.tag == answer.posting.tag &&
+          send.posting.context == answer.posting.context) {
+        return &send;
+      }
+    }
+  }
+  return nullptr;
 }
 
 // The server knows nothing of a flow on the next connection, so it would wait for its job time-out.

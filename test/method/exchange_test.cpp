@@ -1,5 +1,5 @@
 // Connections that end between the posts of one OrangeFS exchange. Sluice knows that host by its
-// log function, which this program has too.
+// source of tags, which this program has too.
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -11,8 +11,8 @@
 #include "sluice.h"
 #include "test/method/socket.hpp"
 
-// NOLINTNEXTLINE(cert-dcl50-cpp)
-extern "C" [[gnu::visibility("default")]] int gossip_err(const char* /*format*/, ...) { return 0; }
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] bmi_msg_tag_t PINT_util_get_next_tag() { return 0; }
 
 namespace sluice::api_test {
 namespace {
@@ -134,8 +134,10 @@ TEST_F(Exchanges, TheRestOfAFlowFailsUntilItsTagIsUsedAgain) {
     await_counter("connects", 4);
   }
 
+  const bmi_op_id_t refused = post_answer(5);
   const bmi_op_id_t again = post_request(5);
-  EXPECT_THAT(reports(1), ElementsAre(Report{again, 0}));
+  EXPECT_THAT(reports(2),
+              ElementsAre(Report{again, -BMI_ECONNRESET}, Report{refused, -BMI_ECONNRESET}));
   const bmi_op_id_t waiting = post_answer(5);
   ASSERT_EQ(BMI_cancel(waiting, context), 0);
   EXPECT_THAT(reports(1), ElementsAre(Report{waiting, -BMI_ECANCEL}));
