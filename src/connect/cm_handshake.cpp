@@ -49,6 +49,18 @@ class CmSteps {
     if (event.type != type) give_up(explain(event));
   }
 
+  // In short tries: if the ARP reply is very quick, the kernel sees it only when the time is up.
+  Task<> resolve(SocketAddress remote) {
+    constexpr int kTries = 8;
+    for (int tries = 1;; ++tries) {
+      check(rdma_resolve_addr(id_.handle(), nullptr, remote.raw(), kResolveTimeoutMs / kTries),
+            kNoRoute);
+      const CmEvent event = co_await id_.next_event();
+      if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) co_return;
+      if (event.status != -ETIMEDOUT || tries == kTries) give_up(explain(event));
+    }
+  }
+
   void prepare_link() {
     call_.set_step("preparing a queue pair");
     const rdma_cm_id& id = *id_.handle();
@@ -148,8 +160,7 @@ Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress re
           "cannot set traffic_class");
   }
   call.set_step("finding a route");
-  check(rdma_resolve_addr(id->handle(), nullptr, remote.raw(), kResolveTimeoutMs), kNoRoute);
-  co_await shake.expect(RDMA_CM_EVENT_ADDR_RESOLVED);
+  co_await shake.resolve(remote);
   // On InfiniBand this waits for ibacm, where that runs.
   Task<> asked = call.on_worker([id]() -> Status {
     if (rdma_resolve_route(id->handle(), kResolveTimeoutMs) == 0) return {};

@@ -252,7 +252,7 @@ TEST_P(Churn, ClientsThatComeAndGoLeaveNothingBehind) {
   EXPECT_EQ(server.counter("backlog_bytes"), 0U);
   EXPECT_EQ(end.peers, 0U);
   EXPECT_EQ(end.queue_pairs, start.queue_pairs);
-  EXPECT_EQ(end.descriptors, start.descriptors);
+  EXPECT_LE(end.descriptors, start.descriptors);  // Over rdma:// an idle device may be closed.
   EXPECT_LE(end.pinned_bytes, start.pinned_bytes);
   EXPECT_LE(end.heap_bytes, start.heap_bytes + kHeapSlack);
 }
