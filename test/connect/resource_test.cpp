@@ -252,7 +252,12 @@ TEST_P(Churn, ClientsThatComeAndGoLeaveNothingBehind) {
   EXPECT_EQ(server.counter("backlog_bytes"), 0U);
   EXPECT_EQ(end.peers, 0U);
   EXPECT_EQ(end.queue_pairs, start.queue_pairs);
-  EXPECT_LE(end.descriptors, start.descriptors);  // Over rdma:// an idle device may be closed.
+  // Where the route can lead to a second device, both may be closed once they are idle.
+  if (scheme() == "rdma" && !on_soft_adapter()) {
+    EXPECT_LE(end.descriptors, start.descriptors);
+  } else {
+    EXPECT_EQ(end.descriptors, start.descriptors);
+  }
   EXPECT_LE(end.pinned_bytes, start.pinned_bytes);
   EXPECT_LE(end.heap_bytes, start.heap_bytes + kHeapSlack);
 }
