@@ -22,6 +22,10 @@ bool soft_roce_has_lost_address(rdma_cm_id& id) {
              verbs::Make::soft_roce;
 }
 
+IpAddress peer_of(rdma_cm_id* id) {
+  return SocketAddress{*rdma_get_peer_addr(id)}.endpoint().address;
+}
+
 }  // namespace
 
 void CmId::Release::operator()(CmId* id) const noexcept { id->channel_.release(*id); }
@@ -44,6 +48,16 @@ CmId::~CmId() {
 void CmId::adopt(rdma_cm_id* id) {
   id_ = id;
   id_->context = this;
+}
+
+bool CmId::claim(std::uint32_t queue_pair) {
+  const auto clashes = [&](const CmId& other) {
+    return other.queue_pair_ == queue_pair && peer_of(other.id_) == peer_of(id_);
+  };
+  if (std::ranges::any_of(channel_.claimants_, clashes)) return false;
+  queue_pair_ = queue_pair;
+  channel_.claimants_.push_back(*this);
+  return true;
 }
 
 void CmId::hold_until_answered(std::unique_ptr<link::Link> link) {

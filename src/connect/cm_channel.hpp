@@ -55,6 +55,8 @@ class CmId : Immovable {
   [[nodiscard]] std::size_t unread_events() const { return events_.size(); }
   NextEvent next_event() { return NextEvent{*this}; }
 
+  // For as long as this lives. False if another identifier has that QP number toward the same host.
+  [[nodiscard]] bool claim(std::uint32_t queue_pair);
   // On iWARP, destroying the identifier or the QP of an unanswered connect blocks until the kernel
   // gives up. So the identifier has the link meanwhile, and both outlive a call that ends first.
   void hold_until_answered(std::unique_ptr<link::Link> link);
@@ -84,6 +86,8 @@ class CmId : Immovable {
   boost::container::static_vector<CmEvent, kMostEvents> events_;
   boost::container::static_vector<std::byte, UINT8_MAX> private_data_;
   std::coroutine_handle<> waiter_;
+  std::uint32_t queue_pair_ = 0;
+  ListHook claim_hook_;
   ListHook released_hook_;
   ListHook iwarp_hook_;
 };
@@ -121,6 +125,7 @@ class CmChannel : Immovable {
   rdma_event_channel* channel_ = nullptr;
   std::optional<Watch> watch_;
   List<CmId, &CmId::released_hook_> released_;  // Owned.
+  List<CmId, &CmId::claim_hook_> claimants_;
   List<CmId, &CmId::iwarp_hook_> iwarp_connects_;
   Timer next_look_;
   bool abandoned_ = false;

@@ -118,7 +118,7 @@ class CmSteps {
         must(call_.engine().adapters().named(ibv_get_device_name(id.verbs->device)));
     port_ = must(verbs::query_port(adapter->device(), id.port_num));
     if (!port_.active()) give_up(failure(Errc::network_down, "the port {} is down", port_.name));
-    link_ = must(call_.engine().create_link(adapter));
+    create_link(adapter);
     must(verbs::apply(link_->queue_pair().handle(), transition_to(IBV_QPS_INIT)));
     must(link_->queue_pair().post_receives());
     reads_ = port_.iwarp;
@@ -200,7 +200,7 @@ class CmSteps {
   Task<> watch() {
     for (;;) {
       const CmEvent event = co_await id_->next_event();
-      if (event.type == RDMA_CM_EVENT_ESTABLISHED) continue;
+      if (changes_nothing(event)) continue;
       const bool closed = role_ == link::Role::acceptor &&
                           (event.type == RDMA_CM_EVENT_REJECTED ||
                            (event.type == RDMA_CM_EVENT_DISCONNECTED && !port_.iwarp));
@@ -210,6 +210,26 @@ class CmSteps {
   }
 
  private:
+  // Since Linux 6.0 a connector is told "unreachable" whenever ARP fails for its peer, as it does
+  // in any outage. The connection stands, and letting go of it would look like this process's
+  // death.
+  [[nodiscard]] bool changes_nothing(const CmEvent& event) const {
+    return event.type == RDMA_CM_EVENT_ESTABLISHED ||
+           (event.type == RDMA_CM_EVENT_UNREACHABLE && role_ == link::Role::connector);
+  }
+
+  // A request that names the QP number of a connection which still stands makes the peer's kernel
+  // end that connection as stale. That too would look like a death.
+  void create_link(const std::shared_ptr<adapter::Adapter>& adapter) {
+    std::vector<std::unique_ptr<link::Link>> passed_over;
+    for (;;) {
+      link_ = must(call_.engine().create_link(adapter));
+      if (role_ == link::Role::acceptor || port_.iwarp) return;
+      if (id_->claim(link_->queue_pair().number())) return;
+      passed_over.push_back(std::move(link_));
+    }
+  }
+
   verbs::Transition transition_to(ibv_qp_state state) {
     verbs::Transition transition;
     transition.attributes.qp_state = state;

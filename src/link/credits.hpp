@@ -22,6 +22,7 @@ struct CreditRules {
   int control_reserve = 0;
   std::uint32_t overdraft_at = 0;  // Owing this many, we return them even with no credit left.
   Holding holding = Holding::by_starving;
+  std::uint16_t serial_mask = 0;  // The bits of a message's place that its header holds.
 };
 
 // One credit is one message that the other side can take. The last is kept for returning credits,
@@ -42,11 +43,10 @@ class Credits {
 
   // Running counts, which may wrap: of messages sent, and of those that the peer's software has
   // taken.
-  [[nodiscard]] std::uint32_t spent() const {
-    return returned_ + rules_.send_depth - static_cast<std::uint32_t>(available_);
-  }
-  [[nodiscard]] std::uint32_t returned() const { return returned_; }
+  [[nodiscard]] std::uint32_t spent() const { return spent_; }
+  [[nodiscard]] std::uint32_t returned() const { return spent_ - unreturned(); }
   [[nodiscard]] std::uint64_t received() const { return received_; }
+  [[nodiscard]] std::uint16_t expected_serial() const { return serial_of(received_); }
 
   // The peer wants those that are owed now, however few.
   void on_request() { return_at_ = 1; }
@@ -59,24 +59,23 @@ class Credits {
 
   wire::Flow spend() {
     --available_;
+    const std::uint16_t serial = serial_of(spent_++);
     if (wanted_.any() || told_.any()) [[unlikely]] {
-      if (withholding()) return {};
+      if (withholding()) return {0, {}, serial};
       tell_holds();
     }
     return_at_ = rules_.receive_depth / 2;
-    return {std::exchange(owed_, 0), told_};
+    return {std::exchange(owed_, 0), told_, serial};
   }
 
   // False if the peer returned more than it was given, or spent more than it had.
   [[nodiscard]] bool on_message(wire::Flow flow, bool only_flow) {
     ++received_;
     ++owed_;
-    if (std::cmp_greater(flow.credits, static_cast<int>(rules_.send_depth) - available_))
-      return false;
+    if (flow.credits > unreturned()) return false;
     available_ += static_cast<int>(flow.credits);
-    returned_ += flow.credits;
     peer_holds_ = flow.holds;
-    return only_flow || owed_ <= rules_.receive_depth;
+    return owed_ <= rules_.receive_depth || only_flow;
   }
 
   [[nodiscard]] wire::Holds peer_holds() const { return peer_holds_; }
@@ -87,6 +86,12 @@ class Credits {
   }
 
  private:
+  [[nodiscard]] std::uint32_t unreturned() const {
+    return rules_.send_depth - static_cast<std::uint32_t>(available_);
+  }
+  [[nodiscard]] std::uint16_t serial_of(std::uint64_t place) const {
+    return static_cast<std::uint16_t>(place & rules_.serial_mask);
+  }
   [[nodiscard]] bool withholding() const {
     return rules_.holding == Holding::by_starving && wanted_.any();
   }
@@ -101,7 +106,7 @@ class Credits {
 
   CreditRules rules_;
   int available_ = 0;
-  std::uint32_t returned_ = 0;
+  std::uint32_t spent_ = 0;
   std::uint32_t owed_ = 0;
   std::uint32_t return_at_ = 0;
   wire::Holds wanted_;

@@ -215,15 +215,21 @@ void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalid
   if (was_waiting) [[unlikely]]
     flush_soon();
 
+  const wire::Flow flow = wire::flow_of(message, dialect_);
+  if (flow.serial != credits_.expected_serial()) [[unlikely]] {
+    on_out_of_order(flow.serial);
+    return;
+  }
   const bool only_flow = wire::type_of(message) == wire::Type::credit;
-  if (!credits_.on_message(wire::flow_of(message, dialect_), only_flow)) [[unlikely]] {
+  if (!credits_.on_message(flow, only_flow)) [[unlikely]] {
     refuse("the peer returned or spent credits that it did not have");
     return;
   }
   if (credits_.update_due()) [[unlikely]]
     flush_soon();
   // Probes that are messages never run out, so they must not hide that our own sends are stuck.
-  if (!only_flow || !window().completion_due() || only_reads_prove()) liveness_.on_heard();
+  if (!only_flow || !window().completion_due() || only_reads_prove()) [[likely]]
+    liveness_.on_heard();
   first_word_ = FirstWord::said;
   burst_ = 0;
   // Nothing may be delivered after a message that was lost, or it would meet that one's receive.
@@ -238,8 +244,8 @@ void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalid
   }
 }
 
-// A link that has failed already keeps its first error.
 void Link::on_unwelcome(wire::Bytes message) {
+  if (state_ == LinkState::refusing) return;  // Its first error stands, and so does the blame.
   if (message.size() < sizeof(wire::Header)) {
     refuse("the peer sent less than a message header");
   } else if (wire::type_of(message) == wire::Type::goodbye) {
@@ -253,10 +259,19 @@ void Link::on_unwelcome(wire::Bytes message) {
   }
 }
 
+// A reliable connection should rule it out, but Soft-RoCE repeats a send when acknowledgements are
+// late. A done message that came twice would close a grant whose bytes have not arrived.
+void Link::on_out_of_order(std::uint16_t serial) {
+  if (!dialect_.resumes()) return refuse("the peer sent a message of an unknown type");
+  refuse(make_error(Errc::io, "the adapter delivered message {} in place of {}", serial,
+                    credits_.expected_serial()),
+         Blame::path);
+}
+
 void Link::refuse(const char* breach) { refuse({Errc::protocol, breach}); }
 
-void Link::refuse(const Error& error) {
-  on_error(error, Blame::session);
+void Link::refuse(const Error& error, Blame blame) {
+  on_error(error, blame);
   if (state_ == LinkState::draining) move_to(LinkState::refusing);
 }
 

@@ -191,7 +191,8 @@ class Link final : private adapter::QueueUser {
 
   // What comes in.
   [[gnu::cold]] void on_unwelcome(wire::Bytes message);
-  [[gnu::cold]] void refuse(const Error& error);
+  [[gnu::cold]] void on_out_of_order(std::uint16_t serial);
+  [[gnu::cold]] void refuse(const Error& error, Blame blame = Blame::session);
   [[gnu::cold]] void refuse(const char* breach);
 
   // link_life.cpp: liveness, and the way to the end.

@@ -83,22 +83,19 @@ void Link::start_first_beat() {
 
 void Link::on_beat() {
   // An iWARP acceptor may not probe before it is spoken to, so it has only the deadline.
-  const std::optional<unsigned> silence = liveness_.on_beat(
+  const std::optional<Liveness::Silence> silence = liveness_.on_beat(
       {.answer_due = first_word_ == FirstWord::theirs || window().completion_due(),
        .peer_oversubscribes = dialect_.peer_oversubscribes,
        .has_credits = credits_.allow(Priority::data),
        .operations_wait = owner_->has_open_operations(),
        .replaceable = dialect_.resumes()});
   if (silence) {
-    const bool may_be_stopped = dialect_.peer_oversubscribes && liveness_.needs_a_buffer();
-    on_error(
-        make_error(Errc::timed_out, "the peer's adapter has not answered for {} ms; {}{}",
-                   in_ms(runtime_.options.peer_timeout * *silence / Liveness::kBeatsPerTimeout),
-                   may_be_stopped || *silence > Liveness::kPatience
-                       ? "the peer is stopped with its buffers full, "
-                       : "",
-                   verbs::kCausesOfSilence),
-        may_be_stopped ? Blame::path_or_stopped_peer : Blame::path);
+    const auto [beats, may_be_stopped] = *silence;
+    on_error(make_error(Errc::timed_out, "the peer's adapter has not answered for {} ms; {}{}",
+                        in_ms(runtime_.options.peer_timeout * beats / Liveness::kBeatsPerTimeout),
+                        may_be_stopped ? "the peer is stopped with its buffers full, " : "",
+                        verbs::kCausesOfSilence),
+             may_be_stopped ? Blame::path_or_stopped_peer : Blame::path);
     return;
   }
   start_beat();

@@ -29,6 +29,12 @@ class Liveness {
     bool replaceable = false;
   };
 
+  // A silence that has lasted too long.
+  struct Silence {
+    unsigned beats;
+    bool peer_may_be_stopped;  // With its buffers full.
+  };
+
   void on_heard() { heard_ = true; }
   void on_message_staged() { unconfirmed_ = Unconfirmed::message; }
   void on_probe_staged_as_message() { unconfirmed_ = Unconfirmed::probe; }
@@ -41,32 +47,37 @@ class Liveness {
   [[nodiscard]] bool has_unconfirmed_message() const {
     return unconfirmed_ == Unconfirmed::message;
   }
-  [[nodiscard]] bool needs_a_buffer() const { return unconfirmed_ != Unconfirmed::nothing; }
   [[nodiscard]] bool probe_due() const { return probe_due_; }
   void set_probe_due(bool due) { probe_due_ = due; }
 
-  // Returns for how many beats the peer was silent, if that is too long.
-  std::optional<unsigned> on_beat(Prospects prospects) {
+  std::optional<Silence> on_beat(Prospects prospects) {
     const bool heard = std::exchange(heard_, false);
     const std::optional<unsigned> most = patience(prospects);
     // Silence counts from the beat before the question.
     silent_beats_ = heard ? 0 : most ? silent_beats_ + 1 : 1;
     probe_due_ = !heard;
-    return most && silent_beats_ >= *most ? most : std::nullopt;
+    if (!most || silent_beats_ < *most) return std::nullopt;
+    return Silence{*most, may_lack_buffer(prospects) || is_overdrawn(prospects)};
   }
 
  private:
   // Of what needs a receive buffer at the peer.
   enum class Unconfirmed : std::uint8_t { nothing, probe, message };
 
+  [[nodiscard]] bool may_lack_buffer(Prospects prospects) const {
+    return prospects.peer_oversubscribes && unconfirmed_ != Unconfirmed::nothing;
+  }
+  [[nodiscard]] bool is_overdrawn(Prospects prospects) const {
+    return unconfirmed_ == Unconfirmed::probe && !prospects.has_credits;
+  }
   [[nodiscard]] std::optional<unsigned> patience(Prospects prospects) const {
     if (!prospects.answer_due) return std::nullopt;
     // Once the peer reads again its credits come back, and with them the usual deadline.
-    if (unconfirmed_ == Unconfirmed::probe && !prospects.has_credits) {
+    if (is_overdrawn(prospects)) {
       return prospects.operations_wait ? std::optional{kPatienceIfOverdrawn} : std::nullopt;
     }
     if (prospects.replaceable) return kPatienceIfReplaceable;
-    return prospects.peer_oversubscribes && needs_a_buffer() ? kPatienceIfUnready : kPatience;
+    return may_lack_buffer(prospects) ? kPatienceIfUnready : kPatience;
   }
 
   Unconfirmed unconfirmed_ = Unconfirmed::nothing;

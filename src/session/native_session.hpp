@@ -41,7 +41,8 @@ class NativeSession : public Session {
              .receive_depth = dialect.receive_credits,
              .control_reserve = 2,
              .overdraft_at = UINT32_MAX,
-             .holding = link::Holding::by_signal},
+             .holding = link::Holding::by_signal,
+             .serial_mask = dialect.resumes() ? std::uint16_t{UINT16_MAX} : std::uint16_t{0}},
             link::Parting::mutual};
   }
 

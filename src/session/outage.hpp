@@ -14,7 +14,9 @@ namespace sluice::session {
 
 // From the loss of a link to the end of its session. A loss shows within 3T/4, so this keeps both
 // promises: an outage under T fails nothing, and a silent peer fails within 2T.
-constexpr Duration longest_pause(Duration peer_timeout) { return peer_timeout + peer_timeout / 4; }
+constexpr Duration pause_for_outage(Duration peer_timeout) {
+  return peer_timeout + peer_timeout / 4;
+}
 
 // The same where the peer may only be stopped. It gets as long as with a link that cannot be
 // replaced.
@@ -47,7 +49,7 @@ class Futility {
   }
   // Never sooner than an outage would end the session.
   [[nodiscard]] bool hopeless(Duration peer_timeout, Instant now) const {
-    return count_ >= kMostInARow && now - since_ >= longest_pause(peer_timeout);
+    return count_ >= kMostInARow && now - since_ >= pause_for_outage(peer_timeout);
   }
 
  private:

@@ -43,7 +43,7 @@ void ResumableSession::on_stopped(const Error& error, link::Blame blame) noexcep
       ++failed_redials_;
     } else {
       cause_ = error;
-      pause_limit_ = blame == link::Blame::path ? longest_pause(peer_timeout())
+      pause_limit_ = blame == link::Blame::path ? pause_for_outage(peer_timeout())
                                                 : pause_for_stopped_peer(peer_timeout());
       runtime_.timers.start(deadline_, pause_limit_);
     }

@@ -5,6 +5,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <algorithm>
 #include <map>
 
 #include "soft/endpoint.hpp"
@@ -69,6 +70,7 @@ class CmId : public rdma_cm_id {
   void on_readable();
   void on_device_removed(std::uint32_t device);
   void on_address_changed(std::uint32_t device, std::uint32_t port);
+  void on_neighbour_lost();
   void close_in_child();
 
   // An iWARP connect has had no answer, and its timer runs. Its id and QP cannot be destroyed.
@@ -98,6 +100,11 @@ class CmId : public rdma_cm_id {
 
   struct Message {
     enum class Kind : std::uint8_t { request, reply, ready, reject, unreachable };
+
+    [[nodiscard]] bool is_from_qp_of(const Message& other) const {
+      return param.qp_num == other.param.qp_num && lid == other.lid &&
+             std::ranges::equal(gid.raw, other.gid.raw);
+    }
 
     Kind kind = Kind::ready;
     Endpoint source{};
@@ -130,6 +137,7 @@ class CmId : public rdma_cm_id {
   void stop_timer();
   void admit_callers();
   void on_request(const Message& request);
+  bool ends_stale_connection(const Message& request);
   void on_reply(const Message& reply);
   void on_end_of_file();
 

@@ -13,6 +13,7 @@ namespace sluice::soft {
 namespace {
 
 constexpr int kNobodyListens = 8;
+constexpr int kStaleConnection = 10;
 constexpr int kRefusedByApplication = 28;
 constexpr std::uint8_t kDefaultAckTimeout = 19;
 constexpr std::uint32_t kFirstEphemeralPort = 32768;
@@ -352,6 +353,10 @@ void CmId::on_request(const Message& request) {
     send({.kind = Message::Kind::unreachable});
     return events().destroy(*this);
   }
+  if (!is_iwarp() && ends_stale_connection(request)) {
+    send({.kind = Message::Kind::reject, .reason = kStaleConnection});
+    return events().destroy(*this);
+  }
   context = listener_->context;
   theirs_ = request;
   ours_.psn = ~request.psn;
@@ -360,6 +365,18 @@ void CmId::on_request(const Message& request) {
   state_ = State::requested;
   emit(RDMA_CM_EVENT_CONNECT_REQUEST, 0, &request);
   listener_ = nullptr;
+}
+
+// The kernel takes a second request from one QP to mean that the first connection is dead.
+bool CmId::ends_stale_connection(const Message& request) {
+  bool found = false;
+  events().each_id([&](CmId& other) {
+    if (other.state_ != State::established || !other.theirs_->is_from_qp_of(request)) return;
+    found = true;
+    shutdown(other.socket_.get(), SHUT_WR);
+    other.close_with(RDMA_CM_EVENT_DISCONNECTED, 0);
+  });
+  return found;
 }
 
 void CmId::on_reply(const Message& reply) {
@@ -390,6 +407,12 @@ void CmId::on_address_changed(std::uint32_t device_index, std::uint32_t port) {
     return;
   deaf_ = true;
   emit(RDMA_CM_EVENT_ADDR_CHANGE);
+}
+
+void CmId::on_neighbour_lost() {
+  if (state_ == State::established && ours_.kind == Message::Kind::request) {
+    emit(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+  }
 }
 
 void CmId::on_device_removed(std::uint32_t device_index) {

@@ -87,6 +87,10 @@ int sluice_soft_change_address(int device, int port) {
              : on_each_id([&](CmId& id) { id.on_address_changed(number(device), number(port)); });
 }
 
+int sluice_soft_lose_neighbours() {
+  return on_each_id([](CmId& id) { id.on_neighbour_lost(); });
+}
+
 int sluice_soft_rename_device(int device, const char* name) {
   return on_host([&](Host& host) { host.rename(number(device), name == nullptr ? "" : name); });
 }
@@ -97,6 +101,10 @@ int sluice_soft_fail_qp(std::uint32_t qp_num) {
 
 int sluice_soft_stall_qp(std::uint32_t qp_num) {
   return on_host([&](Host& host) { host.stall_qp(qp_num); });
+}
+
+void sluice_soft_repeat_sends(int count) {
+  on_host([&](Host& host) { host.faults().repeated_sends = {count}; });
 }
 
 int sluice_soft_fail_cqs(int device) {

@@ -43,12 +43,17 @@ int sluice_soft_set_gid(int device, int port, int index, const uint8_t gid[16], 
                         uint32_t ifindex);
 /* Raises RDMA_CM_EVENT_ADDR_CHANGE on the port's ids. A listener among them hears no more. */
 int sluice_soft_change_address(int device, int port);
+/* Raises RDMA_CM_EVENT_UNREACHABLE on each connector's id, as when ARP fails. They stay connected.
+ */
+int sluice_soft_lose_neighbours(void);
 /* Later device lists show the new name. Open contexts keep the old one. */
 int sluice_soft_rename_device(int device, const char* name);
 /* A qp_num of 0 means every connected QP. */
 int sluice_soft_fail_qp(uint32_t qp_num);
 /* The QP stays in RTS and answers its peer, but sends and completes nothing more until it fails. */
 int sluice_soft_stall_qp(uint32_t qp_num);
+/* The next so many sends each arrive twice, as they can on Soft-RoCE. */
+void sluice_soft_repeat_sends(int count);
 int sluice_soft_fail_cqs(int device);
 /* Open contexts die; the device can be opened again at once. */
 int sluice_soft_fail_device(int device);

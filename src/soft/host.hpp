@@ -53,6 +53,7 @@ class Host : public HostLock {
     bool binds_fail = false;
     Countdown rtr_failures;
     Countdown route_failures;
+    Countdown repeated_sends;
   };
 
   Host(Fabric& fabric, std::uint32_t number);

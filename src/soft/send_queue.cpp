@@ -227,7 +227,7 @@ void SendQueue::react(const Reply& reply, std::uint64_t bytes) {
       transmit_after_ = {};
       sent_bytes_ += bytes;
       qp_.host().totals().bytes_moved += bytes;
-      if (sent_bytes_ == request(sent_).message.length) end_transmission(IBV_WC_SUCCESS);
+      if (sent_bytes_ == request(sent_).message.length) on_arrived();
       break;
     case Reply::Kind::silence:
       if (completed_ == sent_) {
@@ -245,6 +245,15 @@ void SendQueue::react(const Reply& reply, std::uint64_t bytes) {
     case Reply::Kind::error:
       end_transmission(reply.status);
       break;
+  }
+}
+
+void SendQueue::on_arrived() {
+  if (request(sent_).message.opcode == IBV_WR_SEND &&
+      qp_.host().faults().repeated_sends.strikes()) {
+    sent_bytes_ = 0;
+  } else {
+    end_transmission(IBV_WC_SUCCESS);
   }
 }
 

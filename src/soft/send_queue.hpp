@@ -68,6 +68,7 @@ class SendQueue {
   [[nodiscard]] bool owns_memory(std::uint64_t number) const;
   ibv_wc_status run_locally(const Request& work);
   void react(const Reply& reply, std::uint64_t bytes);
+  void on_arrived();
   void on_silence();
   void on_not_ready(std::uint8_t timer);
   void end_transmission(ibv_wc_status status);

@@ -270,6 +270,10 @@ void Simulation::stall(HostId host, std::uint32_t qp_num) {
   world_->inject(host, [&](Host& target) { target.stall_qp(qp_num); });
 }
 
+void Simulation::repeat_sends(HostId host, int count) {
+  world_->host(host).faults().repeated_sends = {count};
+}
+
 void Simulation::fail_cqs(HostId host, std::uint32_t device) {
   world_->inject(host, [&](Host& target) { target.fail_cqs(device); });
 }

@@ -67,6 +67,7 @@ class Simulation {
   void move_gid(HostId host, std::uint32_t device = 0, std::uint32_t port = 1);
   void fail_qp(HostId host, std::uint32_t qp_num = 0);
   void stall(HostId host, std::uint32_t qp_num = 0);
+  void repeat_sends(HostId host, int count);
   void fail_cqs(HostId host, std::uint32_t device = 0);
   void fail_device(HostId host, std::uint32_t device = 0);
   void set_device_present(HostId host, bool present, std::uint32_t device = 0);

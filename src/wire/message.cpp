@@ -170,9 +170,8 @@ Result<Bytes> take_record(Bytes& records) {
   }
   const Bytes record = records.first(length);
   const Type type = type_of(record);
-  if (type != Type::eager && type != Type::unexpected && type != Type::request) {
-    return malformed(record);
-  }
+  const bool is_send = type == Type::eager || type == Type::unexpected || type == Type::request;
+  if (!is_send || load<Header>(record).serial.load() != 0) return malformed(record);
   records = records.subspan(record_bytes(length));
   return record;
 }

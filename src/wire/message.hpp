@@ -12,7 +12,7 @@
 
 namespace sluice::wire {
 
-enum class Type : std::uint32_t {
+enum class Type : std::uint16_t {
   eager = 1,
   unexpected = 2,
   request = 3,  // RTS
@@ -62,15 +62,17 @@ class Holds {
   std::uint8_t bits_ = 0;
 };
 
-// What every send says about the traffic in the other direction.
+// What a link adds to every send: news of the traffic in the other direction, and its own place.
 struct Flow {
   std::uint32_t credits = 0;
-  Holds holds;
+  Holds holds{};
+  std::uint16_t serial = 0;
 };
 
 struct Header {
-  Le32 type;
-  Le32 flow;  // Credits, with the holds in the top byte. Inside a pack: the record's length.
+  Le16 type;
+  Le16 serial;  // How many messages its link has carried before. Before version 2, always 0.
+  Le32 flow;    // Credits, with the holds in the top byte. Inside a pack: the record's length.
 };
 struct EagerLayout {
   Header header;
@@ -182,18 +184,21 @@ constexpr unsigned kHoldsShift = 24;
 
 inline Flow flow_of(Bytes bytes, const Dialect& dialect) {
   const std::uint32_t field = load<Header>(bytes).flow.load();
-  if (dialect.is_stock()) return {field, {}};
-  return {field & ((1U << kHoldsShift) - 1),
-          Holds{static_cast<std::uint8_t>(field >> kHoldsShift)}};
+  const std::uint16_t serial = load<Header>(bytes).serial.load();
+  if (dialect.is_stock()) [[unlikely]]
+    return {field, {}, serial};
+  return {field & ((1U << kHoldsShift) - 1), Holds{static_cast<std::uint8_t>(field >> kHoldsShift)},
+          serial};
 }
 
 // Encoders write whole messages with no flow; the link stamps that on as the message leaves.
 inline void stamp(Space message, Flow flow) {
   const Le32 field = flow.credits | (std::uint32_t{flow.holds.bits()} << kHoldsShift);
   store(message, field, offsetof(Header, flow));
+  store(message, Le16{flow.serial}, offsetof(Header, serial));
 }
 
-constexpr Header header(Type type) { return {static_cast<std::uint32_t>(type), 0}; }
+constexpr Header header(Type type) { return {static_cast<std::uint16_t>(type), 0, 0}; }
 
 // Returns where the payload goes.
 inline Space encode_eager(Space space, Type type, Tag tag) {

@@ -88,6 +88,11 @@ void RoutedCable::set_dropping(bool drops_all) {
                             : "qdisc del dev near root\n qdisc del dev far root");
 }
 
+void RoutedCable::delay_from(const std::string& end, std::chrono::milliseconds delay) {
+  run_batch("tc", "qdisc replace dev " + end + " root netem delay " +
+                      std::to_string(delay.count()) + "ms");
+}
+
 void RoutedCable::hold_back(const std::function<void()>& meanwhile) {
   run_batch("tc",
             "qdisc replace dev near root netem delay 1s\n"

@@ -1,6 +1,7 @@
 // Changes to the network of the guest that scripts/rxe-vm boots.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -42,6 +43,7 @@ class RoutedCable {
   static void set_interface(const std::string& end, bool up);
   static void set_carrier(const std::string& end, bool up);
   static void set_dropping(bool drops_all);
+  static void delay_from(const std::string& end, std::chrono::milliseconds delay);
   // What is on the cable during `meanwhile` arrives a second late, behind all that follows.
   static void hold_back(const std::function<void()>& meanwhile);
   // Another address takes the index of that end's GID.

@@ -221,6 +221,12 @@ class KernelFault : public Outage {
     Outage::SetUp();
   }
 
+  static void set_ack_timeouts(Pair pair, std::optional<std::uint8_t> exponent) {
+    for (Process* side : {&pair.server, &pair.client}) {
+      side->run([=](Node&) { set_ack_timeout(exponent); });
+    }
+  }
+
   static void expect_resumed(Pair pair, const Traffic& traffic) {
     traffic.await_round();
     EXPECT_GT(pair.client.counter("resumes"), 0U);
@@ -253,14 +259,9 @@ TEST_P(KernelFault, TheGidMoves) {
 
 TEST_P(KernelFault, TheAdapterStopsRetrying) {
   const Pair pair = start_strangers(3s);
-  const auto retransmit = [&](bool on) {
-    for (Process* side : {&pair.server, &pair.client}) {
-      side->run([=](Node&) { set_retransmission(on); });
-    }
-  };
-  retransmit(false);
+  set_ack_timeouts(pair, kNoRetransmission);
   greet(pair.client, pair.server);
-  retransmit(true);
+  set_ack_timeouts(pair, std::nullopt);
   const Traffic traffic{pair.server, pair.client};
   // A cut may find the cable empty, and a packet that follows a lost one draws a NAK, which mends
   // the loss with no time-out. Only the loss of the last packet needs a retry.
@@ -272,6 +273,21 @@ TEST_P(KernelFault, TheAdapterStopsRetrying) {
     return pair.client.counter("lost_links") > 0;
   });
   expect_resumed(pair, traffic);
+}
+
+// Soft-RoCE then delivers some sends twice.
+TEST_P(KernelFault, AcknowledgementsComeAfterTheAdaptersTimeOut) {
+  constexpr std::uint8_t kFourMilliseconds = 10;
+  const Pair pair = start_strangers(60s);
+  set_ack_timeouts(pair, kFourMilliseconds);
+  greet(pair.client, pair.server);
+  const Traffic traffic{pair.server, pair.client};
+  RoutedCable::delay_from("far", 6ms);
+  std::this_thread::sleep_for(std::chrono::seconds{count_from("SLUICE_TEST_PAUSE_S", 3)});
+  RoutedCable::delay_from("far", 0ms);
+  set_ack_timeouts(pair, std::nullopt);
+  traffic.await_round();
+  EXPECT_EQ(pair.server.counter("connects"), 1U);
 }
 
 // By then the buffers that it was meant for hold other messages.

@@ -97,6 +97,19 @@ TEST_P(SoftResume, ACompletionQueueFails) {
   expect_resumed(start_pair(), [](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_cqs)(0), 0); });
 }
 
+TEST_P(SoftResume, ASendArrivesTwice) {
+  expect_resumed(start_pair(), [](Node&) { SOFT(sluice_soft_repeat_sends)(1); });
+}
+
+TEST_P(SoftResume, ANeighbourThatDoesNotAnswerArpCostsNothing) {
+  if (scheme() != "rdma") GTEST_SKIP() << "only rdma_cm tells of that";
+  auto [server, client] = start_pair();
+  const Traffic traffic{server, client};
+  client.run([](Node&) { EXPECT_EQ(SOFT(sluice_soft_lose_neighbours)(), 0); });
+  traffic.await_round();
+  EXPECT_EQ(client.counter("lost_links"), 0U);
+}
+
 TEST_P(SoftResume, ADeviceFails) {
   expect_resumed(start_pair(), [](Node&) { EXPECT_EQ(SOFT(sluice_soft_fail_device)(0), 0); });
 }

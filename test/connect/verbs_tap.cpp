@@ -34,7 +34,7 @@ struct Tap {
   int usual_lifetime = INT_MAX;
   std::size_t ended = 0;
   std::string cm_request;
-  std::atomic<bool> retransmits = true;
+  std::atomic<std::optional<std::uint8_t>> ack_timeout{std::nullopt};
 };
 
 // Never destroyed, since the library's threads may outlive main().
@@ -83,18 +83,20 @@ void count_posts(ibv_context* context) {
 
 void on_created(ibv_qp* queue_pair) {
   const std::scoped_lock lock{tap().mutex};
-  Life& life = tap().queue_pairs[queue_pair] = {tap().usual_lifetime};
+  tap().queue_pairs[queue_pair] = {INT_MAX};
+}
+
+// Not at its creation, since some are made only to be passed over.
+void on_initialised(ibv_qp* queue_pair) {
+  const std::scoped_lock lock{tap().mutex};
+  Life& life = tap().queue_pairs.at(queue_pair);
+  if (std::exchange(life.initialised, true)) return;
+  life.lifetime = tap().usual_lifetime;
   if (!tap().plan.empty()) {
     life.lifetime = tap().plan.front();
     tap().plan.pop_front();
   }
   if (life.lifetime != INT_MAX) count_posts(queue_pair->context);
-}
-
-void on_initialised(ibv_qp* queue_pair) {
-  const std::scoped_lock lock{tap().mutex};
-  Life& life = tap().queue_pairs.at(queue_pair);
-  life.initialised = true;
   if (life.lifetime == kStillborn) end_if_due(queue_pair, life);
 }
 
@@ -130,7 +132,7 @@ bool shrink_completion_queues() {
   });
 }
 
-void set_retransmission(bool on) { tap().retransmits = on; }
+void set_ack_timeout(std::optional<std::uint8_t> exponent) { tap().ack_timeout = exponent; }
 
 void plan_lifetimes(const std::vector<int>& work_requests) {
   const std::scoped_lock lock{tap().mutex};
@@ -165,7 +167,7 @@ extern "C" {
 
 [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes,
                                                  int mask) {
-  if (!sluice::api_test::tap().retransmits) attributes->timeout = 0;  // That is, for ever.
+  attributes->timeout = sluice::api_test::tap().ack_timeout.load().value_or(attributes->timeout);
   const int code = UNTAPPED(ibv_modify_qp)(queue_pair, attributes, mask);
   if (code == 0 && attributes->qp_state == IBV_QPS_INIT)
     sluice::api_test::on_initialised(queue_pair);

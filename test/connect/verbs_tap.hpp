@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,8 +15,9 @@ std::size_t live_queue_pairs();
 void break_queue_pairs();
 // Leaves their completion queues too small for any load. False if one is too full to shrink now.
 bool shrink_completion_queues();
-// Whether queue pairs that are connected from now on send a lost packet again.
-void set_retransmission(bool on);
+// For queue pairs that are connected from now on, in place of the library's: 4 us << exponent.
+inline constexpr std::uint8_t kNoRetransmission = 0;
+void set_ack_timeout(std::optional<std::uint8_t> exponent);
 
 // Of a queue pair that is put in error before its handshake has connected it.
 inline constexpr int kStillborn = -1;

@@ -137,6 +137,7 @@ class Bout final : Clock, protocol::Connector {
   std::uint32_t small() { return script_.ConsumeIntegralInRange<std::uint32_t>(0, 3); }
 
   bool connect_links() {
+    said_ = 0;
     return victim_.prepare_link(world_) && rogue_.prepare_link(world_) &&
            victim_.connect_to(rogue_) && rogue_.connect_to(victim_);
   }
@@ -181,7 +182,7 @@ class Bout final : Clock, protocol::Connector {
     std::vector<std::byte> bytes(wire::kGrantBytes);
     const wire::TransferId id{small()};
     const std::uint32_t size = script_.PickValueInArray(kSizes);
-    const auto type = wire::Type{script_.ConsumeIntegralInRange<std::uint32_t>(1, 14)};
+    const auto type = wire::Type{script_.ConsumeIntegralInRange<std::uint16_t>(1, 14)};
     if (type == wire::Type::request) {
       encode(bytes, wire::Request{static_cast<wire::Tag>(small()), id, size});
     } else if (type == wire::Type::clear || type == wire::Type::grant) {
@@ -199,8 +200,13 @@ class Bout final : Clock, protocol::Connector {
     return bytes;
   }
 
-  void say(const std::vector<std::byte>& message) {
+  void say(std::vector<std::byte> message) {
     if (rogue_.link == nullptr) return;
+    // Mostly in order, or little would get past the first check.
+    if (dialect_.resumes() && message.size() >= sizeof(wire::Header) &&
+        script_.ConsumeIntegral<std::uint8_t>() != UINT8_MAX) {
+      wire::store(message, wire::Le16{said_++}, offsetof(wire::Header, serial));
+    }
     ibv_sge piece{reinterpret_cast<std::uintptr_t>(message.data()),
                   static_cast<std::uint32_t>(message.size()), 0};
     ibv_send_wr request{};
@@ -265,6 +271,7 @@ class Bout final : Clock, protocol::Connector {
   const char* settings_;
   bool victim_dials_;
   bool redial_open_ = false;
+  std::uint16_t said_ = 0;
   wire::Dialect dialect_;
   wire::Identity identity_;
   protocol::SessionId session_{};

@@ -48,6 +48,7 @@ Status HostilePeer::dial(const wire::Identity& identity) {
   heard_.clear();
   swap_queue_pairs();
   queue_pair_.reset();
+  sent_ = 0;
   completions_ =
       device_->own<verbs::CqHandle>(ibv_create_cq(device_->context(), 128, nullptr, nullptr, 0));
   queue_pair_ = std::move(
@@ -88,6 +89,7 @@ void HostilePeer::redial() {
 }
 
 void HostilePeer::swap_queue_pairs() {
+  std::swap(sent_, spare_sent_);
   completions_.swap(spare_completions_);
   queue_pair_.swap(spare_queue_pair_);
 }
@@ -105,6 +107,7 @@ void HostilePeer::post_receives() {
 
 std::optional<ibv_wc_status> HostilePeer::send(const Message& message) {
   std::ranges::copy(message, memory_.begin());
+  if (dialect_.resumes()) wire::store(memory_, wire::Le16{sent_++}, offsetof(wire::Header, serial));
   ibv_send_wr request{};
   request.opcode = IBV_WR_SEND;
   return run(request, message.size());

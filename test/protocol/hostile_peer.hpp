@@ -68,6 +68,8 @@ class HostilePeer : Immovable {
   verbs::QpHandle queue_pair_;
   verbs::CqHandle spare_completions_;
   verbs::QpHandle spare_queue_pair_;
+  std::uint16_t sent_ = 0;
+  std::uint16_t spare_sent_ = 0;
   wire::Offer offer_;
   wire::Dialect dialect_;
   protocol::Peer* peer_ = nullptr;

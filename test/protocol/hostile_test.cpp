@@ -198,6 +198,9 @@ TEST_P(Hostile, IsCutOffForATypeThatItsDialectLacks) {
   expect_cut_off("the other grant",
                  {words(stock() ? Type::grant : Type::clear, 0, {1, 0, 0, 0, 1, 0, 8, 0, 8, 1})});
   if (resumes()) return;
+  Message numbered = words(Type::credit);
+  wire::stamp(numbered, {.serial = 1});
+  expect_cut_off("type 65542", {numbered});
   for (const Type type : {Type::receipt, Type::resume, Type::credit_request}) {
     expect_cut_off("a message of version 2", {words(type, 0, {1, 0, 1, 0})});
   }

@@ -166,6 +166,8 @@ TEST_P(Resume, ADeviceFails) { EXPECT_GT(ride_out(&Faults::fail_device, {}), 40U
 TEST_P(Resume, ADeviceIsGoneFor3Seconds) { EXPECT_GT(ride_out(&Faults::remove_device, 3s), 40U); }
 TEST_P(Resume, AGidMoves) { ride_out(&Faults::move_gid, {}, time_to_mend_silence()); }
 
+TEST_P(Resume, AnAdapterRepeatsASend) { EXPECT_GT(ride_out(&Faults::repeat_a_send, 100ms), 40U); }
+
 TEST_P(Resume, AnAdapterStopsRetrying) {
   EXPECT_GT(ride_out(&Faults::stall_queue_pairs, {}, kT), 40U);
 }

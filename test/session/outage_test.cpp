@@ -21,8 +21,8 @@ TEST(Outage, APauseOutlastsTheTimeoutAndEndsWithinTwiceThatOfTheSilence) {
     const Duration to_notice =
         timeout * (Liveness::kPatienceIfReplaceable + 1) / Liveness::kBeatsPerTimeout;
     const Duration period = redial_period(timeout, 100, *rc::gen::arbitrary<std::uint64_t>());
-    RC_ASSERT(longest_pause(timeout) > timeout + period);
-    RC_ASSERT(to_notice + longest_pause(timeout) <= 2 * timeout);
+    RC_ASSERT(pause_for_outage(timeout) > timeout + period);
+    RC_ASSERT(to_notice + pause_for_outage(timeout) <= 2 * timeout);
     RC_ASSERT(to_notice + pause_for_stopped_peer(timeout) <= 5 * timeout);
   });
 }

@@ -37,6 +37,7 @@ constexpr auto kMarks = std::to_array<std::string_view>({
     "fault: binds fail",
     "fault: heap exhausted",
     "fault: adapter stops retrying",
+    "fault: send repeated",
     "fault: receive too small",
     "fault: unexpected not taken",
     "cancel: forceful",

@@ -174,6 +174,19 @@ void Faults::stall_queue_pairs(Node& node, Duration /*time*/) {
   world_.fabric.stall(node.host());
 }
 
+void Faults::repeat_a_send(Node& node, Duration time) {
+  const auto numbers_messages = [](const Node& each) {
+    return each.wire_version() > 1 && !each.options().stock_dialect;
+  };
+  if (!std::ranges::all_of(cluster_.nodes(), numbers_messages)) return;
+  begin("fault: send repeated", node, time);
+  disrupt(node, time);
+  // The copy takes a buffer for which no credit was given.
+  node.may_meet_unready_receiver = true;
+  world_.fabric.repeat_sends(node.host(), 1);
+  cluster_.after(time, [this, &node] { world_.fabric.repeat_sends(node.host(), 0); });
+}
+
 void Faults::exhaust_heap_at_random(Node& node, Duration time) {
   const std::uint64_t spared = world_.random.below(20);
   exhaust_heap(node, time, spared, world_.random.of<std::uint64_t>({1, 2, 7, 40}));

@@ -27,6 +27,8 @@ class Faults : Immovable {
   void fail_destroys(Node& node, Duration time);
   void fail_binds(Node& node, Duration time);
   void stall_queue_pairs(Node& node, Duration time = {});
+  // Only between peers that number their messages. The others have to trust the adapter.
+  void repeat_a_send(Node& node, Duration time);
   void exhaust_heap_at_random(Node& node, Duration time);
   // See HeapFaults::arm().
   void exhaust_heap(Node& node, Duration time, std::uint64_t spared, std::uint64_t period);

@@ -31,6 +31,7 @@ constexpr auto kNodeFaults = std::to_array<void (Faults::*)(Node&, Duration)>({
     &Faults::fail_destroys,
     &Faults::fail_binds,
     &Faults::stall_queue_pairs,
+    &Faults::repeat_a_send,
 });
 
 class Scenario : Immovable {

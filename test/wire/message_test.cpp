@@ -130,6 +130,14 @@ TEST(NativeMessages, APackPadsItsRecordsWithZeros) {
   EXPECT_TRUE(records.empty());
 }
 
+TEST(Version2Messages, ASerialFollowsTheType) {
+  const auto bytes = hex("05 00 02 01 03 00 00 00 09 00 00 00 00 00 00 00");
+  EXPECT_EQ(bytes, encoded(kDoneBytes, {3, {}, 0x0102},
+                           [](Space space) { encode(space, Done{TransferId{9}}); }));
+  EXPECT_EQ(flow_of(bytes, kResumable).serial, 0x0102);
+  EXPECT_EQ(std::get<Done>(decode(bytes, kResumable).value()).id, TransferId{9});
+}
+
 TEST(Version2Messages, Receipts) {
   const TransferId id{0x0109};
   const auto whole = hex("0c 00 00 00 02 00 00 00 09 01 00 00 00 00 00 00 00 00 00 00 00 00 00 00");
@@ -178,8 +186,8 @@ TEST(Version2Messages, AreRefusedInOlderDialectsOrCutShortOrPacked) {
 
 // Two releases that differed in this would lose or double a message at their first resume.
 TEST(Version2Messages, TheCountedTypesAreFixed) {
-  std::vector<std::uint32_t> counted;
-  for (std::uint32_t type = 0; type < 256; ++type) {
+  std::vector<std::uint16_t> counted;
+  for (std::uint16_t type = 0; type < 256; ++type) {
     if (is_counted(Type{type})) counted.push_back(type);
   }
   EXPECT_THAT(counted, testing::ElementsAre(1, 2, 3, 9, 10, 11, 12));
