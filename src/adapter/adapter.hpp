@@ -99,8 +99,8 @@ class Adapter : Immovable {
   std::size_t poll_batch(CompletionQueue& queue);
   void on_send_completion(const ibv_wc& completion);
   void on_receive_completion(const ibv_wc& completion);
-  [[gnu::cold]] static void on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
-                                           const ibv_wc& completion);
+  [[gnu::cold]] void on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
+                                    const ibv_wc& completion);
   static void repost(QueuePair& queue_pair);
   void on_device_event(ibv_event_type type, std::uint32_t subject);
   void check(const Status& status);

@@ -56,7 +56,7 @@ void Adapter::on_send_completion(const ibv_wc& completion) {
   const bool feature_failed = device().on_failed(id.feature, completion.status);
   queue_pair->user().on_error(
       verbs::explain(completion.status),
-      feature_failed ? Blame::path : verbs::blame_for_send(completion.status, device().make()));
+      feature_failed ? Blame::path : verbs::blame_for(completion.status, device().make()));
 }
 
 // A queue pair's own buffer is not posted again: it would only be flushed again, for ever.
@@ -73,7 +73,7 @@ void Adapter::on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
   queue_pair->user().on_error(verbs::explain(completion.status),
                               completion.status == IBV_WC_LOC_QP_OP_ERR
                                   ? Blame::session
-                                  : verbs::blame_for(completion.status));
+                                  : verbs::blame_for(completion.status, device().make()));
 }
 
 void Adapter::repost(QueuePair& queue_pair) {

@@ -22,10 +22,6 @@ bool soft_roce_has_lost_address(rdma_cm_id& id) {
              verbs::Make::soft_roce;
 }
 
-IpAddress peer_of(rdma_cm_id* id) {
-  return SocketAddress{*rdma_get_peer_addr(id)}.endpoint().address;
-}
-
 }  // namespace
 
 void CmId::Release::operator()(CmId* id) const noexcept { id->channel_.release(*id); }
@@ -50,14 +46,18 @@ void CmId::adopt(rdma_cm_id* id) {
   id_->context = this;
 }
 
-bool CmId::claim(std::uint32_t queue_pair) {
-  const auto clashes = [&](const CmId& other) {
-    return other.queue_pair_ == queue_pair && peer_of(other.id_) == peer_of(id_);
-  };
-  if (std::ranges::any_of(channel_.claimants_, clashes)) return false;
+void CmId::claim(std::uint32_t queue_pair) {
   queue_pair_ = queue_pair;
   channel_.claimants_.push_back(*this);
-  return true;
+}
+
+// The claimant keeps it, so that no number has to be passed over twice.
+std::unique_ptr<link::Link> CmId::unless_claimed(std::unique_ptr<link::Link> link) {
+  const auto claimant =
+      std::ranges::find(channel_.claimants_, link->queue_pair().number(), &CmId::queue_pair_);
+  if (claimant == channel_.claimants_.end()) return link;
+  claimant->stand_ins_.push_back(std::move(link));
+  return nullptr;
 }
 
 void CmId::hold_until_answered(std::unique_ptr<link::Link> link) {
@@ -82,7 +82,8 @@ void CmId::on_event(CmEvent event) {
   if (state_ == State::unanswered && event.type != RDMA_CM_EVENT_ADDR_CHANGE) {
     state_ = event.type == RDMA_CM_EVENT_ESTABLISHED ? State::connected : State::unconnected;
   }
-  if (events_.size() < kMostEvents) events_.push_back(event);
+  const bool repeats = !events_.empty() && events_.back().type == event.type;
+  if (!repeats && events_.size() < kMostEvents) events_.push_back(event);
   if (const auto waiter = std::exchange(waiter_, nullptr)) waiter.resume();
 }
 
@@ -115,6 +116,8 @@ bool CmChannel::may_destroy(const CmId& id) const {
 }
 
 void CmChannel::release(CmId& id) noexcept {
+  id.claim_hook_.unlink();
+  id.stand_ins_.clear();
   if (may_destroy(id)) {
     std::default_delete<CmId>{}(&id);
     return;

@@ -12,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/list.hpp"
 #include "connect/loop.hpp"
@@ -55,8 +56,12 @@ class CmId : Immovable {
   [[nodiscard]] std::size_t unread_events() const { return events_.size(); }
   NextEvent next_event() { return NextEvent{*this}; }
 
-  // For as long as this lives. False if another identifier has that QP number toward the same host.
-  [[nodiscard]] bool claim(std::uint32_t queue_pair);
+  // When a request or a reply names the QP number of a connection that still stands, the kernel
+  // that gets it ends that connection as stale. A connector's identifier outlives its QP, so it
+  // claims the number, and a later link that is given the same one is taken away.
+  void claim(std::uint32_t queue_pair);
+  std::unique_ptr<link::Link> unless_claimed(std::unique_ptr<link::Link> link);
+
   // On iWARP, destroying the identifier or the QP of an unanswered connect blocks until the kernel
   // gives up. So the identifier has the link meanwhile, and both outlive a call that ends first.
   void hold_until_answered(std::unique_ptr<link::Link> link);
@@ -73,7 +78,8 @@ class CmId : Immovable {
   // The two in the middle are iWARP's: before rdma_connect is called, and after.
   enum class State : std::uint8_t { unconnected, about_to_ask, unanswered, connected };
 
-  // The first event that a call does not expect ends it, and at most two come before that one.
+  // The first event that a call does not expect ends it, and at most two kinds come before that
+  // one.
   static constexpr std::size_t kMostEvents = 3;
 
   void adopt(rdma_cm_id* id);
@@ -87,6 +93,7 @@ class CmId : Immovable {
   boost::container::static_vector<std::byte, UINT8_MAX> private_data_;
   std::coroutine_handle<> waiter_;
   std::uint32_t queue_pair_ = 0;
+  std::vector<std::unique_ptr<link::Link>> stand_ins_;
   ListHook claim_hook_;
   ListHook released_hook_;
   ListHook iwarp_hook_;

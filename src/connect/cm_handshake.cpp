@@ -118,7 +118,8 @@ class CmSteps {
         must(call_.engine().adapters().named(ibv_get_device_name(id.verbs->device)));
     port_ = must(verbs::query_port(adapter->device(), id.port_num));
     if (!port_.active()) give_up(failure(Errc::network_down, "the port {} is down", port_.name));
-    create_link(adapter);
+    while (!link_) link_ = id_->unless_claimed(must(call_.engine().create_link(adapter)));
+    if (role_ == link::Role::connector && !port_.iwarp) id_->claim(link_->queue_pair().number());
     must(verbs::apply(link_->queue_pair().handle(), transition_to(IBV_QPS_INIT)));
     must(link_->queue_pair().post_receives());
     reads_ = port_.iwarp;
@@ -216,18 +217,6 @@ class CmSteps {
   [[nodiscard]] bool changes_nothing(const CmEvent& event) const {
     return event.type == RDMA_CM_EVENT_ESTABLISHED ||
            (event.type == RDMA_CM_EVENT_UNREACHABLE && role_ == link::Role::connector);
-  }
-
-  // A request that names the QP number of a connection which still stands makes the peer's kernel
-  // end that connection as stale. That too would look like a death.
-  void create_link(const std::shared_ptr<adapter::Adapter>& adapter) {
-    std::vector<std::unique_ptr<link::Link>> passed_over;
-    for (;;) {
-      link_ = must(call_.engine().create_link(adapter));
-      if (role_ == link::Role::acceptor || port_.iwarp) return;
-      if (id_->claim(link_->queue_pair().number())) return;
-      passed_over.push_back(std::move(link_));
-    }
   }
 
   verbs::Transition transition_to(ibv_qp_state state) {

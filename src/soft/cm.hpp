@@ -137,7 +137,7 @@ class CmId : public rdma_cm_id {
   void stop_timer();
   void admit_callers();
   void on_request(const Message& request);
-  bool ends_stale_connection(const Message& request);
+  bool ends_stale_connection(const Message& message);
   void on_reply(const Message& reply);
   void on_end_of_file();
 

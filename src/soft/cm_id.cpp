@@ -367,11 +367,11 @@ void CmId::on_request(const Message& request) {
   listener_ = nullptr;
 }
 
-// The kernel takes a second request from one QP to mean that the first connection is dead.
-bool CmId::ends_stale_connection(const Message& request) {
+// The kernel takes a second request or reply from one QP to mean that the first connection is dead.
+bool CmId::ends_stale_connection(const Message& message) {
   bool found = false;
   events().each_id([&](CmId& other) {
-    if (other.state_ != State::established || !other.theirs_->is_from_qp_of(request)) return;
+    if (other.state_ != State::established || !other.theirs_->is_from_qp_of(message)) return;
     found = true;
     shutdown(other.socket_.get(), SHUT_WR);
     other.close_with(RDMA_CM_EVENT_DISCONNECTED, 0);
@@ -381,6 +381,10 @@ bool CmId::ends_stale_connection(const Message& request) {
 
 void CmId::on_reply(const Message& reply) {
   stop_timer();
+  if (!is_iwarp() && ends_stale_connection(reply)) {
+    send({.kind = Message::Kind::reject, .reason = kStaleConnection});
+    return close_with(RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+  }
   theirs_ = reply;
   state_ = State::responded;
   if (qp == nullptr && !is_iwarp()) return emit(RDMA_CM_EVENT_CONNECT_RESPONSE, 0, &reply);

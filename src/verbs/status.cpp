@@ -2,7 +2,7 @@
 
 namespace sluice::verbs {
 
-Blame blame_for(ibv_wc_status status) noexcept {
+Blame blame_for(ibv_wc_status status, Make make) noexcept {
   switch (status) {
     case IBV_WC_WR_FLUSH_ERR:
     case IBV_WC_RETRY_EXC_ERR:
@@ -13,16 +13,12 @@ Blame blame_for(ibv_wc_status status) noexcept {
     case IBV_WC_FATAL_ERR:
     case IBV_WC_GENERAL_ERR:
       return Blame::path;
+    // After packets were lost Soft-RoCE can call a sound request invalid, at either end.
+    case IBV_WC_REM_INV_REQ_ERR:
+      return make == Make::soft_roce ? Blame::path : Blame::session;
     default:
       return Blame::session;
   }
-}
-
-// After packets were lost Soft-RoCE can call a sound request invalid. A message that really is too
-// long still ends the session, at its receiver.
-Blame blame_for_send(ibv_wc_status status, Make make) noexcept {
-  if (status == IBV_WC_REM_INV_REQ_ERR && make == Make::soft_roce) return Blame::path;
-  return blame_for(status);
 }
 
 Error explain(ibv_wc_status status) noexcept {

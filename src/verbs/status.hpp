@@ -17,8 +17,7 @@ enum class Blame : std::uint8_t {
   session,               // A rule was broken, or state was lost. Trying again would hide that.
 };
 
-Blame blame_for(ibv_wc_status status) noexcept;
-Blame blame_for_send(ibv_wc_status status, Make make) noexcept;
+Blame blame_for(ibv_wc_status status, Make make) noexcept;
 // A failed completion in words, with its usual cause.
 Error explain(ibv_wc_status status) noexcept;
 

@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <thread>
+#include <tuple>
 
 #include "test/connect/soft_controls.hpp"
 #include "test/connect/traffic.hpp"
@@ -62,6 +63,27 @@ TEST_P(Resume, AQueuePairIsPutInErrorWhileItIsIdle) {
   converse(client, server);
   EXPECT_GE(client.counter("resumes"), 2U);
   EXPECT_EQ(server.counter("connects"), 1U);
+}
+
+// Each new queue pair may get the number of the other session's old one.
+TEST_P(Resume, TwoServersThatCallEachOtherKeepBothSessions) {
+  Process& one = start_server();
+  Process& other = spawn();
+  const Socket others_port = Socket::reserve_port();
+  ASSERT_EQ(other.listen(method(), address(others_port)), 0);
+  const auto call_both_ways = [&] {
+    for (const auto& [from, to, where] :
+         {std::tuple{&other, &one, address()}, std::tuple{&one, &other, address(others_port)}}) {
+      ASSERT_EQ(from->look_up(where), 0);
+      greet(*from, *to);
+    }
+  };
+  call_both_ways();
+  for (std::size_t round = 0; round < scaled(20, 2); ++round) {
+    break_link(round % 2 == 0 ? one : other);
+    call_both_ways();
+  }
+  EXPECT_EQ(one.counter("connects"), 2U);
 }
 
 TEST_P(Resume, EveryQueuePairFailsAfterAboutFiftyWorkRequests) {

@@ -22,11 +22,10 @@ TEST(QueuePairPolicy, NothingIsRemotelyReadable) {
             IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 }
 
-TEST(QueuePairPolicy, AnInvalidRequestIsTriedAgainOnlyByASenderOnSoftRoce) {
-  EXPECT_EQ(blame_for_send(IBV_WC_REM_INV_REQ_ERR, Make::soft_roce), Blame::path);
-  EXPECT_EQ(blame_for_send(IBV_WC_REM_INV_REQ_ERR, Make::hardware), Blame::session);
-  EXPECT_EQ(blame_for_send(IBV_WC_REM_ACCESS_ERR, Make::soft_roce), Blame::session);
-  EXPECT_EQ(blame_for(IBV_WC_REM_INV_REQ_ERR), Blame::session);
+TEST(QueuePairPolicy, AnInvalidRequestIsTriedAgainOnlyOnSoftRoce) {
+  EXPECT_EQ(blame_for(IBV_WC_REM_INV_REQ_ERR, Make::soft_roce), Blame::path);
+  EXPECT_EQ(blame_for(IBV_WC_REM_INV_REQ_ERR, Make::hardware), Blame::session);
+  EXPECT_EQ(blame_for(IBV_WC_REM_ACCESS_ERR, Make::soft_roce), Blame::session);
 }
 
 }  // namespace
