@@ -33,6 +33,7 @@ void End::take_dialed(protocol::Connection connection) {
   if (!first || over()) return;
   address->linked_end = this;
   state = State::linked;
+  linked_at = call.world_.now();
   ++call.ends_linked_;
   call.world_.coverage.mark("run: stock connection", !call.native_);
   call.world_.coverage.mark("run: version 1 connection", call.native_ && !call.resumes_);
@@ -48,6 +49,7 @@ Status End::take_accepted(protocol::Connection connection) {
     session = id;
     node.watch(id, *this);
     state = State::linked;
+    linked_at = call.world_.now();
     ++call.ends_linked_;
   });
 }
@@ -169,7 +171,9 @@ void Call::check() const {
   for (const End* end : {&dialer, &acceptor}) {
     if (end->state != State::linked || !end->other().over() || !end->node.running()) continue;
     if (world_.adapter_has_stalled && end->node.probes_on_overdraft(*end)) continue;
-    const Instant since = std::max(end->other().over_at, end->node.running_since());
+    // A cut cable can hold a handshake's last word until long after its sender has died.
+    const Instant since =
+        std::max({end->other().over_at, end->linked_at, end->node.running_since()});
     const Duration grace = std::chrono::milliseconds{closing ? 500 : 0};
     const int timeouts = world_.timeouts_to_notice_death();
     if (world_.now() - since > (timeouts * end->node.options().peer_timeout) + grace) {

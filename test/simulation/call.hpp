@@ -28,6 +28,7 @@ struct End : Immovable {
   State state = State::unaware;
   Address* address = nullptr;
   std::optional<protocol::SessionId> session;
+  Instant linked_at;
   Instant over_at;
 };
 
