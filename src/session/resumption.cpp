@@ -82,7 +82,9 @@ void ResumableSession::pause(const Error& cause) {
 
 bool ResumableSession::link_was_in_vain() {
   const bool none_taken = std::exchange(released_at_loss_, log_.released()) == log_.released();
-  return std::exchange(bulk_, Bulk::none) == Bulk::granted || (none_taken && !log_.empty());
+  const Bulk bulk = std::exchange(bulk_, Bulk::none);
+  // Bulk data answers a grant, which went out behind all that had to be sent again.
+  return bulk == Bulk::granted || (bulk == Bulk::none && none_taken && !log_.empty());
 }
 
 void ResumableSession::plan_redial() {

@@ -451,6 +451,26 @@ TEST_P(Resume, ResumesThatGetNothingThroughAreCapped) {
   }
 }
 
+TEST_P(Resume, ATransferThatGetsThroughClearsTheResumesThatDidNot) {
+  const Pair pair = connect({.adapter = "", .options = "peer_timeout_ms=100"});
+  Node& receiver = pair.server.node;
+  const Ops ops = transfer(pair.client, pair.server, 40'000, 40'000);
+  std::uint64_t moved = pair.client.node.adapter_counts().bytes_moved;
+  const auto sabotage = [&] {
+    const std::uint64_t before =
+        std::exchange(moved, pair.client.node.adapter_counts().bytes_moved);
+    if (moved - before > 200) faults.fail_queue_pair(receiver);
+    return receiver.count(Counter::resumes) >= 9;
+  };
+  ASSERT_TRUE(cluster.run_until(sabotage, kT));
+  deliver(ops, kT);
+  cluster.run_for(150ms);  // The receipt is still kept, since nothing has asked for credits.
+
+  faults.fail_queue_pair(receiver);
+  greet_both_ways(pair, kReturn);
+  expect_same_session(pair);
+}
+
 TEST_P(Resume, AnIdlePeerKeepsNoCopies) {
   const Pair pair = connect();
   for (const bool with_loss : {false, true}) {
