@@ -22,6 +22,7 @@ foundation_sources = \
   src/base/option_syntax.hpp \
   src/base/options.cpp \
   src/base/options.hpp \
+  src/base/stable_sort.hpp \
   src/base/text.cpp \
   src/base/text.hpp \
   src/base/timers.cpp \
@@ -37,6 +38,8 @@ foundation_sources = \
   src/verbs/inheritance.hpp \
   src/verbs/port.cpp \
   src/verbs/port.hpp \
+  src/verbs/port_addresses.cpp \
+  src/verbs/port_addresses.hpp \
   src/verbs/port_table.cpp \
   src/verbs/port_table.hpp \
   src/verbs/providers.cpp \
@@ -53,6 +56,8 @@ data_path_sources = \
   src/wire/handshake.hpp \
   src/wire/message.cpp \
   src/wire/message.hpp \
+  src/wire/rails.cpp \
+  src/wire/rails.hpp \
   src/memory/domain.cpp \
   src/memory/domain.hpp \
   src/memory/exposure.cpp \
@@ -83,6 +88,7 @@ data_path_sources = \
   src/adapter/buffer_bank.hpp \
   src/adapter/completion_queue.cpp \
   src/adapter/completion_queue.hpp \
+  src/adapter/mothballs.hpp \
   src/adapter/queue_pair.cpp \
   src/adapter/queue_pair.hpp \
   src/adapter/queue_user.hpp \
@@ -108,16 +114,32 @@ data_path_sources = \
   src/link/trace.cpp \
   src/link/trace.hpp \
   src/link/work_request.hpp \
+  src/session/connection.hpp \
+  src/session/listener.hpp \
   src/session/native_session.hpp \
   src/session/outage.hpp \
+  src/session/pace.cpp \
+  src/session/pace.hpp \
+  src/session/rail.cpp \
+  src/session/rail.hpp \
+  src/session/rail_health.hpp \
+  src/session/rail_planner.cpp \
+  src/session/rail_planner.hpp \
+  src/session/rail_set.cpp \
+  src/session/rail_set.hpp \
+  src/session/rail_upkeep.cpp \
   src/session/replay_log.cpp \
   src/session/replay_log.hpp \
   src/session/resumable_session.cpp \
   src/session/resumable_session.hpp \
   src/session/resumption.cpp \
+  src/session/routes.cpp \
+  src/session/routes.hpp \
   src/session/session_state.hpp \
   src/session/session.cpp \
   src/session/session.hpp \
+  src/session/side_rail.cpp \
+  src/session/side_rail.hpp \
   src/session/stock_session.hpp \
   src/protocol/backlog.cpp \
   src/protocol/backlog.hpp \
@@ -125,6 +147,7 @@ data_path_sources = \
   src/protocol/connector.hpp \
   src/protocol/engine.cpp \
   src/protocol/engine.hpp \
+  src/protocol/gaps.hpp \
   src/protocol/grant_budget.cpp \
   src/protocol/grant_budget.hpp \
   src/protocol/inbound.cpp \

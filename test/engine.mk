@@ -4,6 +4,7 @@ parts_test_sources = \
   test/base/address_test.cpp \
   test/base/options_test.cpp \
   test/base/utilities_test.cpp \
+  test/connect/address_round_test.cpp \
   test/connect/pairing_test.cpp \
   test/connect/workers_test.cpp \
   test/link/bulk_write_test.cpp \
@@ -14,9 +15,12 @@ parts_test_sources = \
   test/memory/pool_test.cpp \
   test/host/turn_taking_test.cpp \
   test/progress/futex_test.cpp \
+  test/protocol/gaps_test.cpp \
   test/protocol/match_table_test.cpp \
   test/session/outage_test.cpp \
   test/session/replay_log_test.cpp \
+  test/session/pace_test.cpp \
+  test/session/routes_test.cpp \
   test/support/manual_clock.hpp \
   test/support/property.hpp \
   test/verbs/policy_test.cpp \
@@ -24,6 +28,7 @@ parts_test_sources = \
   test/wire/handshake_test.cpp \
   test/wire/hex.hpp \
   test/wire/message_test.cpp \
+  test/wire/rails_test.cpp \
   test/wire/recorded_test.cpp \
   test/wire/released.hpp \
   test/wire/released_test.cpp

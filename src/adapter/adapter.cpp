@@ -19,14 +19,17 @@ constexpr std::size_t kMostSharedReceives = 4096;
 }  // namespace
 
 Result<std::shared_ptr<Adapter>> Adapter::open(std::shared_ptr<verbs::Device> device,
-                                               memory::Heap& heap, Runtime& runtime) {
-  auto adapter = std::make_shared<Adapter>(std::move(device), heap, runtime);
+                                               memory::Heap& heap, Runtime& runtime,
+                                               std::size_t sharers) {
+  auto adapter = std::make_shared<Adapter>(std::move(device), heap, runtime, sharers);
   return adapter->set_up().map([&] { return std::move(adapter); });
 }
 
-Adapter::Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Runtime& runtime)
+Adapter::Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Runtime& runtime,
+                 std::size_t sharers)
     : runtime_{runtime},
       heap_{heap},
+      sharers_{sharers},
       domain_{std::make_shared<memory::Domain>(std::move(device), runtime.options.memory_windows)},
       receive_bank_{heap, *domain_},
       send_bank_{heap, *domain_} {}
@@ -44,7 +47,7 @@ Status Adapter::set_up() {
   if (!first) return forward_failure(first);
   if (!runtime_.options.shared_receives) return {};
   const std::size_t affordable =
-      heap_.budget().limit() / 3 / BufferBank::kChunkBytes * BufferBank::kChunkBuffers;
+      allotment() / 3 / BufferBank::kChunkBytes * BufferBank::kChunkBuffers;
   Status shared = share_receives(static_cast<std::uint32_t>(
       std::min({kMostSharedReceives, affordable, std::size_t{((*first)->entries() + 1) / 4}})));
   if (shared_) static_cast<void>((*first)->reserve_cqes(shared_->capacity()));
@@ -59,7 +62,7 @@ Status Adapter::share_receives(std::uint32_t capacity) {
 
 Result<CompletionQueue*> Adapter::add_completion_queue() {
   // On hardware the ring is pinned too, at up to 128 bytes an entry.
-  const std::size_t entries = std::min(kMostCompletions, heap_.budget().limit() / 16 / 128);
+  const std::size_t entries = std::min(kMostCompletions, allotment() / 16 / 128);
   auto queue = CompletionQueue::create(device(), *channel_, static_cast<std::uint32_t>(entries));
   if (!queue) return forward_failure(queue);
   // Any one queue may get the completions of all the shared buffers.
@@ -100,7 +103,7 @@ void Adapter::remove(QueuePair& queue_pair) {
 // Busy links use about a quarter of lockable memory. A second quarter is for when some have
 // stopped.
 void Adapter::size_send_bank() {
-  const std::size_t chunks = heap_.budget().limit() / 4 / BufferBank::kChunkBytes;
+  const std::size_t chunks = allotment() / 4 / BufferBank::kChunkBytes;
   most_send_buffers_ = 2 * chunks * BufferBank::kChunkBuffers;
 }
 
@@ -126,7 +129,7 @@ void Adapter::flush() {
 void Adapter::trim() {
   fail_if_leaking();
   if (failed()) return;
-  if (shared_ && shared_->has_grown() && queue_pairs_.empty()) {
+  if (shared_ && shared_->has_grown() && !has_queue_pairs()) {
     poll_all();
     const std::uint32_t capacity = shared_->capacity();
     shared_.reset();

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "adapter/mothballs.hpp"
 #include "adapter/queue_pair.hpp"
 #include "adapter/shared_receives.hpp"
 #include "adapter/work_id.hpp"
@@ -18,10 +19,13 @@ namespace sluice::adapter {
 // One opened device, with what its links share: completion queues, buffers and events.
 class Adapter : Immovable {
  public:
+  // It leaves room in lockable memory for as many adapters as `sharers`, itself among them.
   static Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device,
-                                               memory::Heap& heap, Runtime& runtime);
+                                               memory::Heap& heap, Runtime& runtime,
+                                               std::size_t sharers);
 
-  Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Runtime& runtime);
+  Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Runtime& runtime,
+          std::size_t sharers);
   ~Adapter();
 
   [[nodiscard]] verbs::Device& device() const { return *domain_->device(); }
@@ -56,6 +60,9 @@ class Adapter : Immovable {
   void fail_if_dead();
   [[nodiscard]] bool failed() const { return failure_.has_value(); }
   void abandon();
+  [[nodiscard]] bool has_queue_pairs() const {
+    return !queue_pairs_.empty() || !mothballs_.empty();
+  }
 
   // Null if the user must wait; it is flushed when its turn comes, or by its own completions.
   MessageBuffer* take_send_buffer(QueueUser& user);
@@ -84,6 +91,7 @@ class Adapter : Immovable {
     send_shares_.take(user.send_buffers, 1);
     return buffer;
   }
+  [[nodiscard]] std::size_t allotment() const { return heap_.budget().limit() / sharers_; }
   void size_send_bank();
   BufferBank& receive_bank() { return receive_bank_; }
   Result<CompletionQueue*> find_cqes(std::uint32_t size);
@@ -107,12 +115,14 @@ class Adapter : Immovable {
 
   Runtime& runtime_;
   memory::Heap& heap_;
+  std::size_t sharers_;
   std::shared_ptr<memory::Domain> domain_;
   BufferBank receive_bank_;
   BufferBank send_bank_;
   verbs::ChannelHandle channel_;
   std::vector<std::unique_ptr<CompletionQueue>> completion_queues_;
   std::unique_ptr<SharedReceives> shared_;
+  Mothballs mothballs_{runtime_.timers};
 
   List<QueuePair, &QueuePair::adapter_hook> queue_pairs_;
   std::unordered_map<std::uint32_t, QueuePair*> by_number_;

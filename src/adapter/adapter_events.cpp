@@ -140,17 +140,15 @@ void Adapter::on_device_event(ibv_event_type type, std::uint32_t subject) {
     case IBV_EVENT_DEVICE_FATAL:
       fail({Errc::io, name});
       break;
-    // Links ride these out or fail by their own timers, and each handshake asks the port anew. But
-    // Soft-RoCE can fall silent for good if its one port goes down with packets unacknowledged.
     case IBV_EVENT_PORT_ERR:
-      runtime_.log.write(LogLevel::warning, "{}:{} is down", device().name(), subject);
-      if (device().is_soft_roce()) {
-        for (const auto& [number, queue_pair] : by_number_)
-          queue_pair->user().on_retries_in_doubt();
+      for (const QueuePair& queue_pair : queue_pairs_) {
+        queue_pair.user().on_port_down(static_cast<std::uint8_t>(subject));
       }
-      break;
+      [[fallthrough]];
     case IBV_EVENT_PORT_ACTIVE:
-      runtime_.log.write(LogLevel::warning, "{}:{} is active", device().name(), subject);
+      ++runtime_.counters[Counter::port_events];
+      runtime_.log.write(LogLevel::warning, "{}:{} is {}", device().name(), subject,
+                         type == IBV_EVENT_PORT_ERR ? "down" : "active");
       break;
     default:
       runtime_.log.write(LogLevel::debug, "{} reports: {}", device().name(), name);

@@ -1,5 +1,7 @@
 #include "adapter/adapter_set.hpp"
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "memory/lock_limit.hpp"
@@ -8,10 +10,15 @@ namespace sluice::adapter {
 namespace {
 
 constexpr Duration kSharedReading = std::chrono::milliseconds{100};
+constexpr std::size_t kLeastPinnedForEachRail = 2 * kMiB;
 constexpr Duration kBystandersStay = std::chrono::seconds{5};
 
 // No link or handshake holds it.
 bool is_idle(const std::shared_ptr<Adapter>& adapter) { return adapter.use_count() == 1; }
+// Closing it would not have to wait for a queue pair in mothballs either.
+bool is_spare(const std::shared_ptr<Adapter>& adapter) {
+  return is_idle(adapter) && !adapter->has_queue_pairs();
+}
 
 }  // namespace
 
@@ -42,18 +49,52 @@ Result<std::shared_ptr<verbs::Device>> AdapterSet::device_to_query(const std::st
 }
 
 Result<std::shared_ptr<const verbs::PortTable>> AdapterSet::ports() {
-  const Instant now = runtime_.timers.now();
-  if (ports_.use_count() > 1 && now - ports_read_ < kSharedReading) return ports_;
+  if (ports_.use_count() > 1 && reading_is_within(kSharedReading)) return ports_;
   auto table = verbs::read_port_table(
       runtime_.options, [this](const std::string& name) { return device_to_query(name); });
   if (table) {
-    ports_ = std::make_shared<const verbs::PortTable>(std::move(*table));
-    ports_read_ = runtime_.timers.now();
+    note_reading(std::move(*table));
   } else if (!ports_ || table.error().code != Errc::no_descriptors) {
     // Reading takes descriptors that the connection itself does not need.
     return forward_failure(table);
   }
   return ports_;
+}
+
+bool AdapterSet::reading_is_within(Duration age) const {
+  return ports_ && runtime_.timers.now() - ports_read_ < age &&
+         events_at_reading_ == runtime_.counters[Counter::port_events];
+}
+
+void AdapterSet::note_reading(verbs::PortTable table) {
+  const verbs::Ports allowed = verbs::allowed_ports(table, runtime_.options);
+  std::set<std::string_view> devices;
+  for (const verbs::Port* port : allowed) devices.insert(port->device);
+  allowed_ports_ = allowed.size();
+  allowed_devices_ = devices.size();
+  wire::PortAddresses addresses = verbs::port_addresses(table, runtime_.options);
+  if (addresses != addresses_ || events_at_reading_ != runtime_.counters[Counter::port_events]) {
+    ports_changed_ = runtime_.timers.now();
+  }
+  addresses_ = std::move(addresses);
+  ports_ = std::make_shared<const verbs::PortTable>(std::move(table));
+  ports_read_ = runtime_.timers.now();
+  events_at_reading_ = runtime_.counters[Counter::port_events];
+}
+
+// A reading holds up the data path, so they get rarer while nothing changes. But a device that is
+// not open has no events to tell of a port's return. If it cannot be read, the last reading serves.
+const wire::PortAddresses& AdapterSet::port_addresses() {
+  using namespace std::chrono_literals;
+  const Duration longest = ports_ && !ports_->has_inactive_port() ? 30s : 2s;
+  const auto age = std::clamp<Duration>(ports_read_ - ports_changed_, 1s, longest);
+  if (!reading_is_within(age)) static_cast<void>(attempt([&] { return ports(); }));
+  return addresses_;
+}
+
+std::uint32_t AdapterSet::most_rails() const {
+  return static_cast<std::uint32_t>(std::clamp<std::size_t>(
+      heap_.budget().limit() / kLeastPinnedForEachRail, 1, runtime_.options.rails));
 }
 
 Result<AdapterPort> AdapterSet::preferred() {
@@ -87,14 +128,15 @@ void AdapterSet::retire(auto&& unwanted) {
 
 Result<std::shared_ptr<Adapter>> AdapterSet::open(std::shared_ptr<verbs::Device> device) {
   // A low lock limit has room for the buffers of one adapter only.
-  retire([](const std::shared_ptr<Adapter>& other) { return other->failed() || is_idle(other); });
+  retire([](const std::shared_ptr<Adapter>& other) { return other->failed() || is_spare(other); });
   const auto limit = memory::usable_pin_limit(runtime_.options, *device);
   if (!limit) return forward_failure(limit);
   heap_.budget().cap(*limit);
 
   device->share_features(features_);
   members_.reserve(members_.size() + 1);
-  auto adapter = Adapter::open(std::move(device), heap_, runtime_);
+  const std::size_t sharers = std::clamp<std::size_t>(allowed_devices_, 1, most_rails());
+  auto adapter = Adapter::open(std::move(device), heap_, runtime_, sharers);
   if (!adapter) return adapter;
   Status watched = completions_->add((*adapter)->completion_descriptor());
   if (watched) watched = events_->add((*adapter)->event_descriptor());
@@ -110,7 +152,7 @@ void AdapterSet::prune() {
 void AdapterSet::trim() {
   for_each(&Adapter::trim);
   retire([&](const std::shared_ptr<Adapter>& adapter) {
-    return is_idle(adapter) && adapter->device().name() != last_named_;
+    return is_spare(adapter) && adapter->device().name() != last_named_;
   });
   if (runtime_.timers.now() - ports_read_ > kBystandersStay) bystanders_.clear();
 }

@@ -8,7 +8,7 @@
 
 #include "adapter/adapter.hpp"
 #include "base/descriptor.hpp"
-#include "verbs/port_table.hpp"
+#include "verbs/port_addresses.hpp"
 
 namespace sluice::adapter {
 
@@ -32,6 +32,12 @@ class AdapterSet : Immovable {
 
   // The host's ports as they are now. Handshakes that begin together share one reading.
   Result<std::shared_ptr<const verbs::PortTable>> ports();
+  // The same in brief, for rails. It can be some seconds old, unless a port has had an event.
+  const wire::PortAddresses& port_addresses();
+  // Whether the options allowed more than one at the last reading, up or down.
+  [[nodiscard]] bool has_several_ports() const { return allowed_ports_ > 1; }
+  // What the options allow, and lockable memory.
+  [[nodiscard]] std::uint32_t most_rails() const;
   // The port that the options mean where no address says more.
   Result<AdapterPort> preferred();
   Result<std::shared_ptr<Adapter>> named(std::string_view device_name);
@@ -61,6 +67,8 @@ class AdapterSet : Immovable {
 
   [[nodiscard]] std::shared_ptr<Adapter> find(std::string_view device_name) const;
   Result<std::shared_ptr<verbs::Device>> device_to_query(const std::string& name);
+  void note_reading(verbs::PortTable table);
+  [[nodiscard]] bool reading_is_within(Duration age) const;
   Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device);
 
   // Stops watching the adapters that are `unwanted`, and drops those that no link holds.
@@ -76,6 +84,11 @@ class AdapterSet : Immovable {
 
   std::shared_ptr<const verbs::PortTable> ports_;
   Instant ports_read_;
+  Instant ports_changed_;
+  std::uint64_t events_at_reading_ = 0;
+  wire::PortAddresses addresses_;
+  std::size_t allowed_ports_ = 0;
+  std::size_t allowed_devices_ = 0;
   // Opened only to read their ports. They are kept while connections keep coming.
   std::map<std::string, std::shared_ptr<verbs::Device>, std::less<>> bystanders_;
 };

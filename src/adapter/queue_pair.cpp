@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "adapter/adapter.hpp"
+#include "base/assert.hpp"
 
 namespace sluice::adapter {
 
@@ -15,6 +16,10 @@ QueuePair::QueuePair(std::shared_ptr<Adapter> adapter, QueueUser& user)
 
 QueuePair::~QueuePair() {
   if (handle_) adapter_->remove(*this);
+  if (state_ == State::cut_off && !adapter_->failed() && adapter_->device().is_soft_roce() &&
+      !adapter_->device().abandoned()) {
+    adapter_->mothballs_.put_away(std::move(handle_));
+  }
   handle_.reset();
   adapter_->heap_.budget().refund_ring(ring_charge_);
   if (completions_ != nullptr) completions_->leave(reserved_cqes(), borrowed_);
@@ -63,14 +68,16 @@ Status QueuePair::create(verbs::SendLimits wanted) {
 }
 
 Status QueuePair::post_receives() {
-  if (shares_receives_ || stopped_) return {};
+  if (shares_receives_ || state_ != State::working) return {};
   return own_receives_.fill(handle_.get(), wire::kStockReceiveDepth);
 }
 
-void QueuePair::stop() noexcept {
-  if (std::exchange(stopped_, true) || adapter_->device().abandoned()) return;
+void QueuePair::stop(verbs::Blame blame) noexcept {
+  SLUICE_ASSERT(state_ == State::working);
+  state_ = blame == verbs::Blame::session ? State::stopped : State::cut_off;
+  if (adapter_->device().abandoned()) return;
   // If even this fails the device is gone, and has stopped by itself.
-  static_cast<void>(verbs::apply(*handle_, verbs::to_error()));
+  static_cast<void>(verbs::apply(*handle_, verbs::to_state(IBV_QPS_ERR)));
 }
 
 }  // namespace sluice::adapter

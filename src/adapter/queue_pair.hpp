@@ -21,7 +21,7 @@ class QueuePair : Immovable {
   Status create(verbs::SendLimits wanted);
   Status post_receives();
   // From now on the adapter starts nothing on it.
-  void stop() noexcept;
+  void stop(verbs::Blame blame) noexcept;
 
   [[nodiscard]] Adapter& adapter() const { return *adapter_; }
   [[nodiscard]] QueueUser& user() const { return user_; }
@@ -45,13 +45,15 @@ class QueuePair : Immovable {
   ListHook adapter_hook;
 
  private:
+  enum class State : std::uint8_t { working, stopped, cut_off };
+
   Result<verbs::SendLimits> charge_ring(verbs::SendLimits wanted);
   [[nodiscard]] std::uint32_t reserved_cqes() const;
 
   std::shared_ptr<Adapter> adapter_;
   QueueUser& user_;
   bool shares_receives_;
-  bool stopped_ = false;
+  State state_ = State::working;
   CompletionQueue* completions_ = nullptr;
   std::uint32_t borrowed_ = 0;
   std::uint32_t number_ = 0;

@@ -24,8 +24,8 @@ class QueueUser : Immovable {
   virtual void on_error(const Error& error, verbs::Blame blame) noexcept = 0;
   // The failed queue pair will take no more buffers from the shared receive queue.
   virtual void on_quiet() noexcept = 0;
-  // What is unacknowledged now may never be sent again, and never fail.
-  virtual void on_retries_in_doubt() noexcept = 0;
+  // One of the adapter's, which may not be its own.
+  virtual void on_port_down(std::uint8_t port) noexcept = 0;
   virtual void flush() noexcept = 0;
 
   ListHook flush_hook;

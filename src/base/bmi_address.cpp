@@ -54,4 +54,13 @@ Result<HostPort> parse_bmi_address(std::string_view list, std::string_view schem
   return HostPort{std::string{host}, static_cast<std::uint16_t>(*port)};
 }
 
+std::vector<Result<HostPort>> parse_bmi_addresses(std::string_view list, std::string_view scheme) {
+  std::vector<Result<HostPort>> all;
+  while (const auto entry = find_scheme_entry(list, scheme)) {
+    all.push_back(parse_bmi_address(list, scheme));
+    list = {entry->end(), list.end()};
+  }
+  return all;
+}
+
 }  // namespace sluice

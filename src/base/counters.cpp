@@ -59,6 +59,10 @@ constexpr std::array<CounterInfo, kCounterCount> kCounters{{
     {Counter::replayed_messages, kTotal, "replayed_messages", "Messages sent again after a resume"},
     {Counter::kept_bytes, kLevel, "kept_bytes",
      "Memory for messages that may need to be sent again"},
+    {Counter::port_events, kTotal, "port_events", "Times that a port went down or came up"},
+    {Counter::side_rails, kLevel, "side_rails",
+     "Queue pairs that carry bulk data beside a main one"},
+    {Counter::failovers, kTotal, "failovers", "Rails that were lost by peers with several"},
 }};
 
 static_assert(std::ranges::all_of(kCounters, [](const CounterInfo& row) {

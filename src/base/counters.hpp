@@ -49,8 +49,11 @@ enum class Counter : std::uint8_t {
   resumes,
   replayed_messages,
   kept_bytes,
+  port_events,
+  side_rails,
+  failovers,
 };
-constexpr std::size_t kCounterCount = static_cast<std::size_t>(Counter::kept_bytes) + 1;
+constexpr std::size_t kCounterCount = static_cast<std::size_t>(Counter::failovers) + 1;
 
 enum class CounterKind : std::uint8_t { total, level, peak };
 

@@ -46,6 +46,11 @@ struct Error {
   std::string message;
 };
 
+inline bool is_path_fault(const Error& cause) {
+  return cause.code == Errc::network_down || cause.code == Errc::unreachable ||
+         cause.code == Errc::timed_out;
+}
+
 [[gnu::cold]] Error format_error(Errc code, fmt::string_view pattern,
                                  fmt::format_args arguments) noexcept;
 

@@ -61,6 +61,8 @@ bool IpAddress::is_ipv4() const {
   return std::equal(kMappedPrefix.begin(), kMappedPrefix.end(), bytes.begin());
 }
 
+bool IpAddress::is_loopback() const { return is_ipv4() ? bytes[12] == 127 : *this == parse("::1"); }
+
 bool IpAddress::is_link_local() const {
   if (is_ipv4()) return bytes[12] == 169 && bytes[13] == 254;
   return bytes[0] == 0xfe && (bytes[1] & 0xc0U) == 0x80;

@@ -21,6 +21,7 @@ struct IpAddress {
   [[nodiscard]] bool is_ipv4() const;
   // In fe80::/10 or 169.254.0.0/16.
   [[nodiscard]] bool is_link_local() const;
+  [[nodiscard]] bool is_loopback() const;
   [[nodiscard]] std::string to_string() const;
   auto operator<=>(const IpAddress&) const = default;
 };
@@ -55,6 +56,7 @@ struct IpEndpoint {
   std::uint16_t port = 0;
 
   [[nodiscard]] std::string to_string() const;
+  bool operator==(const IpEndpoint&) const = default;
 };
 
 // Where to connect or listen, as it was written.

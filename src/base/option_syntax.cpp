@@ -12,6 +12,8 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 bool divides(char c) { return kDividers.find(c) != kNone; }
 
+bool takes_list(std::string_view key) { return key == "allow" || key == "device"; }
+
 // No key or value holds a quote, and a list needs none. The rest comes from pasting: a byte order
 // mark, a no-break space and typographic quotes.
 std::string without_ornaments(std::string_view written) {
@@ -64,7 +66,7 @@ std::vector<std::string_view> split_items(std::string_view value) {
 }
 
 // Between two '=' stand a value, perhaps some bare words, and the next key.
-std::vector<Setting> split_settings(std::string_view written, std::string_view list_key) {
+std::vector<Setting> split_settings(std::string_view written) {
   const std::string bare = without_ornaments(written);
   std::string_view rest = bare;
   std::vector<Setting> settings;
@@ -75,7 +77,7 @@ std::vector<Setting> split_settings(std::string_view written, std::string_view l
     std::string_view words = equals == kNone ? between : between.substr(0, key_start(between));
     const std::string_view next_key = trimmed(between.substr(words.size()));
     if (key) {
-      const std::string_view value = *key == list_key ? words : single_value(words);
+      const std::string_view value = takes_list(*key) ? words : single_value(words);
       settings.push_back({*key, std::string{trimmed(value)}});
       words.remove_prefix(value.size());
     }

@@ -18,8 +18,8 @@ struct Setting {
 };
 
 // Settings are divided by commas, semicolons or white space. Further items with no '=' belong to
-// the value before them if its key is `list_key`.
-std::vector<Setting> split_settings(std::string_view written, std::string_view list_key);
+// the value before them if that is a list.
+std::vector<Setting> split_settings(std::string_view written);
 
 // The items of a list value.
 std::vector<std::string_view> split_items(std::string_view value);

@@ -64,8 +64,27 @@ Status choice(Choice& field, std::string_view value) {
 }
 
 Status device(Options& options, std::string_view value) {
-  if (split_items(value).size() != 1) return failure(Errc::invalid_argument, "one name");
-  options.device = lowercase(value);
+  options.devices.clear();
+  for (const std::string_view name : split_items(value)) options.devices.push_back(lowercase(name));
+  // As in "device=mlx5_0,2" and "device=mlx5_0 ib_port 2".
+  const auto is_number = [](const std::string& name) {
+    return parse_decimal(name, UINT32_MAX).has_value();
+  };
+  if (options.devices.empty() || std::ranges::any_of(options.devices, is_number)) {
+    return failure(Errc::invalid_argument, "a name such as mlx5_0:2, or a list of them");
+  }
+  return {};
+}
+
+Status rails(Options& options, std::string_view value) {
+  Choice chosen{};
+  if (const auto most = parse_number(value, 1, kMostRails)) {
+    options.rails = static_cast<std::uint32_t>(*most);
+  } else if (choice(chosen, value)) {
+    options.rails = chosen == Choice::off ? 1 : kMostRails;
+  } else {
+    return failure(Errc::invalid_argument, "auto, off or a number from 1 to {}", kMostRails);
+  }
   return {};
 }
 
@@ -107,11 +126,10 @@ Status log_level(Options& options, std::string_view value) {
                {"debug", debug}});
 }
 
-constexpr std::string_view kListKey = "allow";
-
 constexpr auto kTable = std::to_array<OptionInfo>({
-    {"device", "",
-     "Device, device:port or network interface for ib://; by default the address decides", device},
+    {"device", "", "Devices, device:ports or network interfaces to use, as a list; by default all",
+     device},
+    {"rails", "auto", "auto, or the most pairs of ports that one peer uses; 1 is off", rails},
     {"ib_port", "", "Port of the device for ib://; by default that of the address, or else 1",
      number<&Options::ib_port, 1, 254>},
     {"gid_index", "", "GID for ib://; by default that of the address, and 0 with stock peers",
@@ -131,7 +149,9 @@ constexpr auto kTable = std::to_array<OptionInfo>({
     {"pinned_limit", "",
      "Most memory to register: by default a quarter of RAM, and at most 3/4 of the lock limit",
      size<&Options::pinned_limit, kKiB>},
-    {"bulk_limit", "1M", "Most bulk bytes in flight on one connection, ahead of a small message",
+    {"bulk_limit", "1M",
+     "Most bulk bytes in flight on one connection, ahead of a small message; at most 128K on "
+     "Soft-RoCE",
      size<&Options::bulk_limit, 16 * kKiB>},
     {"copy_limit", "256K", "Pieces up to this size are copied where that spares a registration",
      size<&Options::copy_limit, 0>},
@@ -162,9 +182,9 @@ std::string unknown_key(std::string_view key, std::string_view source) {
 // Returns a complaint about each unknown key.
 Result<std::vector<std::string>> apply(Options& options, std::string_view written,
                                        std::string_view source) {
-  const std::vector<Setting> settings = split_settings(written, kListKey);
-  // Repeats of the list add up within one source, and replace an earlier source's.
-  if (std::ranges::count(settings, kListKey, &Setting::key) > 0) options.allow.clear();
+  const std::vector<Setting> settings = split_settings(written);
+  // Repeats of allow add up within one source, and replace an earlier source's.
+  if (std::ranges::count(settings, "allow", &Setting::key) > 0) options.allow.clear();
 
   std::vector<std::string> unknown;
   for (const Setting& setting : settings) {

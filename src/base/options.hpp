@@ -17,9 +17,12 @@ namespace sluice {
 
 enum class Choice : std::uint8_t { automatic, on, off };
 
+constexpr std::uint32_t kMostRails = 16;
+
 // Defaults and meanings stand in the table in options.cpp, and nowhere else.
 struct Options {
-  std::string device;
+  std::vector<std::string> devices;  // In lower case.
+  std::uint32_t rails{};
   std::optional<std::uint8_t> ib_port;
   std::optional<std::uint8_t> gid_index;
   std::optional<std::uint16_t> pkey;

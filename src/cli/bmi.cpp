@@ -4,16 +4,10 @@
 #include <new>
 
 #include "cli/failure.hpp"
+#include "cli/listening.hpp"
 
 namespace sluice::cli {
 namespace {
-
-void start_server(const std::string& address) {
-  const std::string method = "bmi_" + address.substr(0, address.find_first_of(":-"));
-  const int flags = BMI_INIT_SERVER | BMI_AUTO_REF_COUNT | BMI_TCP_BIND_SPECIFIC;
-  const int result = BMI_initialize(method.c_str(), address.c_str(), flags, nullptr);
-  if (result < 0) throw Failure("cannot listen at " + address + ": " + bmi_error_name(result));
-}
 
 // BMI_memalloc does not take a size of 0.
 bmi_size_t allocation_size(std::size_t size) {

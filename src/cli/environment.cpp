@@ -9,12 +9,6 @@
 #include "cli/failure.hpp"
 
 namespace sluice::cli {
-namespace {
-
-// As the method divides them. SLUICE_SOFT's syntax is a part of that.
-std::vector<Setting> settings_in(std::string_view list) { return split_settings(list, "allow"); }
-
-}  // namespace
 
 std::string OptionVariable::text() const {
   const char* const value = std::getenv(name_);
@@ -23,7 +17,7 @@ std::string OptionVariable::text() const {
 
 std::optional<std::string> OptionVariable::get(std::string_view key) const {
   std::optional<std::string> value;
-  for (const Setting& setting : settings_in(text())) {
+  for (const Setting& setting : split_settings(text())) {
     if (setting.key == key) value = setting.value;
   }
   return value;
@@ -31,7 +25,7 @@ std::optional<std::string> OptionVariable::get(std::string_view key) const {
 
 void OptionVariable::set(std::string_view key, std::string_view value) const {
   std::vector<std::string> items;
-  for (const Setting& other : settings_in(text())) {
+  for (const Setting& other : split_settings(text())) {
     if (other.key != key) items.push_back(other.value ? other.key + '=' + *other.value : other.key);
   }
   items.push_back(fmt::format("{}={}", key, value));

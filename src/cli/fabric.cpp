@@ -26,6 +26,7 @@ namespace sluice::cli {
 namespace {
 
 constexpr const char* kSoftLibrary = "libsluice-soft.so";
+constexpr unsigned kMostSoftDevices = 8;
 
 bool has_rdma_device() { return !paths_matching("/dev/infiniband/uverbs*").empty(); }
 
@@ -130,6 +131,12 @@ Fabric prepare_fabric(const FabricSettings& settings) {
   if (!settings.dialect.empty()) kMethodOptions.set("dialect", settings.dialect);
   if (!settings.profile.empty()) kSoftOptions.set("profile", settings.profile);
   if (!settings.server_profile.empty()) share_link_layer(settings.server_profile);
+  if (settings.rails) {
+    kMethodOptions.set("rails", std::to_string(*settings.rails));
+    if (fabric.soft && !kSoftOptions.get("devices") && !kSoftOptions.get("ports")) {
+      kSoftOptions.set("devices", std::to_string(std::min(*settings.rails, kMostSoftDevices)));
+    }
+  }
   if (const unsigned depth = settings.send_queue.value_or(0); depth > 0) {
     kMethodOptions.set("send_window", std::to_string(depth));
     kSoftOptions.set("send_queue", std::to_string(depth));

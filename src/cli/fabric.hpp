@@ -21,6 +21,7 @@ struct FabricSettings {
 
   std::string dialect;
   std::optional<unsigned> send_queue;  // 0 leaves it to the method
+  std::optional<unsigned> rails;
   bool soft = false;
   std::string profile;
   std::string server_profile;  // If it is not `profile`.

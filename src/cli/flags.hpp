@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/options.hpp"
 #include "cli/fabric.hpp"
 #include "cli/failure.hpp"
 #include "cli/units.hpp"
@@ -200,6 +201,8 @@ inline void add_fabric_flags(CLI::App& command, FabricSettings& settings) {
   Flags adapter{command, "Adapter (see also SLUICE_OPTIONS and SLUICE_SOFT)"};
   adapter.number("-q,--send-queue", settings.send_queue, 0U, 65536U,
                  "Depth of each send queue; 0 leaves it to the method");
+  adapter.number("--rails", settings.rails, 1U, kMostRails,
+                 "The most pairs of ports to use; the soft adapter gets as many");
   adapter.word("--dialect", settings.dialect, {"auto", "stock"},
                "With stock, speak only the protocol of OrangeFS's own method");
   adapter.flag("--soft", settings.soft, "Use the soft adapter even if there is a device");

@@ -6,6 +6,7 @@ cli_sources = \
   src/cli/failure.hpp \
   src/cli/files.cpp src/cli/files.hpp \
   src/cli/libraries.cpp src/cli/libraries.hpp \
+  src/cli/listening.cpp src/cli/listening.hpp \
   src/cli/output.cpp src/cli/output.hpp \
   src/cli/program.cpp src/cli/program.hpp \
   src/cli/strings.hpp \
@@ -57,6 +58,7 @@ cli_doctor_sources = \
   src/cli/doctor/process.cpp \
   src/cli/doctor/report.cpp src/cli/doctor/report.hpp \
   src/cli/doctor/server_config.cpp \
+  src/cli/doctor/subnets.cpp \
   src/cli/doctor/system.cpp \
   src/cli/doctor/tab_file.cpp \
   src/cli/doctor/text_file.cpp src/cli/doctor/text_file.hpp \

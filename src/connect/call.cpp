@@ -5,14 +5,11 @@
 
 #include "base/assert.hpp"
 #include "connect/connection_manager.hpp"
-#include "session/outage.hpp"
 
 namespace sluice::connect {
 namespace {
 
 using protocol::Loss;
-
-constexpr Duration kLeastPatience = std::chrono::seconds{1};
 
 // co_await it to let some time pass.
 class Delay : public std::suspend_always {
@@ -34,22 +31,28 @@ class Delay : public std::suspend_always {
 }  // namespace
 
 Call::Call(ConnectionManager& manager, std::optional<protocol::SessionId> session,
-           wire::Identity identity)
+           const session::Redial& request, Patience patience)
     : manager_{manager},
       session_{session},
-      identity_{identity},
+      identity_{request.identity},
+      route_{request.route},
+      patience_{patience},
       began_{engine().runtime().timers.now()},
       deadline_{[this] { on_deadline(); }} {
-  engine().runtime().timers.start(deadline_,
-                                  std::max<Duration>(options().peer_timeout, kLeastPatience));
+  start_deadline();
 }
 
 protocol::Engine& Call::engine() const { return manager_.engine(); }
 
 void Call::set_step(const char* step) {
   step_ = step;
-  if (state_ != State::shaking || !redials()) return;
-  engine().runtime().timers.start(deadline_, session::redial_patience(options().peer_timeout));
+  if (state_ == State::shaking && patience_.step) start_deadline();
+}
+
+void Call::start_deadline() {
+  Timers& timers = engine().runtime().timers;
+  const Duration left = patience_.deadline - timers.now();
+  timers.start(deadline_, std::min(left, patience_.step.value_or(left)));
 }
 
 void Call::on_deadline() {
@@ -62,7 +65,8 @@ Task<> Call::supervise(Task<> body) {
     co_await body;
     manager_.end(*this);
   } catch (const SessionGone& thrown) {
-    end_with(Loss::session, thrown.error);
+    // An address that the session has never used may lead to another host.
+    manager_.has_reached(*this) ? end_with(Loss::session, thrown.error) : fail(thrown.error);
   } catch (const CallError& thrown) {
     fail(thrown.error);
   } catch (const std::exception&) {
@@ -84,7 +88,7 @@ void Call::end_with(Loss loss, const Error& error) noexcept {
   if (state_ == State::over) return;
   manager_.end(*this);
   if (session_) {
-    engine().peers().on_lost(*session_, loss, error);
+    manager_.on_failed(*this, loss, error);
     return;
   }
   ++engine().runtime().counters[Counter::refused_peers];
@@ -92,8 +96,9 @@ void Call::end_with(Loss loss, const Error& error) noexcept {
                                error.message);
 }
 
+// The ends tell each other of a side link's loss, and whether that was by choice.
 void Call::report(Loss loss, const Error& error) noexcept {
-  if (established()) engine().peers().on_lost(*session_, loss, error);
+  if (established() && !identity_.is_side()) engine().peers().on_lost(*session_, loss, error);
 }
 
 Task<bool> Call::find_session(const wire::Offer& theirs) {
@@ -153,10 +158,10 @@ Task<std::unique_ptr<link::Link>> Call::off_thread(std::unique_ptr<link::Link> l
 }
 
 void Call::establish(std::unique_ptr<link::Link> link, const wire::Dialect& dialect,
-                     const verbs::Port& port) {
+                     const verbs::Port& port, session::Addressing addressing) {
   if (state_ == State::over) give_up(failure(Errc::cancelled, "the call is over"));
-  protocol::Connection connection{std::move(link), dialect,   port.largest_message_bytes,
-                                  remote_,         identity_, port.name};
+  protocol::Connection connection{std::move(link), dialect,   link::PortFacts::of(port),
+                                  remote_,         identity_, addressing};
   if (session_) {
     manager_.on_established(*this);
     engine().peers().on_dialed(*session_, std::move(connection));

@@ -18,15 +18,24 @@ class ConnectionManager;
 // watch for the peer's death. Its methods throw CallError.
 class Call : Immovable {
  public:
+  // How long a handshake may take: for each step, and in all.
+  struct Patience {
+    std::optional<Duration> step;
+    Instant deadline;
+  };
+
   // Outbound with the engine's session, inbound without.
   Call(ConnectionManager& manager, std::optional<protocol::SessionId> session,
-       wire::Identity identity);
+       const session::Redial& request, Patience patience);
 
   [[nodiscard]] protocol::Engine& engine() const;
   [[nodiscard]] const Options& options() const { return engine().runtime().options; }
   [[nodiscard]] bool established() const { return state_ == State::established; }
   // What a connector has dialled for, or what an acceptor has been told.
   [[nodiscard]] const wire::Identity& identity() const { return identity_; }
+
+  // The ports that an outbound call must use, if the address is not to decide.
+  [[nodiscard]] const std::optional<session::Route>& route() const { return route_; }
 
   [[nodiscard]] const IpEndpoint& remote() const { return remote_; }
   void set_remote(const IpEndpoint& remote) { remote_ = remote; }
@@ -51,7 +60,7 @@ class Call : Immovable {
                                                std::function<Status(ibv_qp&)> connect);
   // Hands the link to the engine.
   void establish(std::unique_ptr<link::Link> link, const wire::Dialect& dialect,
-                 const verbs::Port& port);
+                 const verbs::Port& port, session::Addressing addressing);
   // While it watches: what it has learnt, and how to ask the connector for a redial. Without that,
   // ending the call is how.
   void report(protocol::Loss loss, const Error& error) noexcept;
@@ -64,6 +73,7 @@ class Call : Immovable {
 
   [[nodiscard]] bool redials() const { return session_ && !established() && identity_.redials(); }
   Task<> supervise(Task<> body);
+  void start_deadline();
   void on_deadline();
   void fail(const Error& error) noexcept;
   void end_with(protocol::Loss loss, const Error& error) noexcept;
@@ -71,6 +81,8 @@ class Call : Immovable {
   ConnectionManager& manager_;
   std::optional<protocol::SessionId> session_;
   wire::Identity identity_;
+  std::optional<session::Route> route_;
+  Patience patience_;
   IpEndpoint remote_;
   const char* step_ = "connecting";
   bool admitted_ = false;

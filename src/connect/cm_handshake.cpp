@@ -65,8 +65,12 @@ class CmSteps {
   // In short tries: if the ARP reply is very quick, the kernel sees it only when the time is up.
   Task<> resolve(SocketAddress remote) {
     constexpr int kTries = 8;
+    std::optional<SocketAddress> source;
+    if (const auto& route = call_.route(); route && route->from.ip)
+      source.emplace(IpEndpoint{route->from.ip->base(), 0});
     for (int tries = 1;; ++tries) {
-      check(rdma_resolve_addr(id_->handle(), nullptr, remote.raw(), kResolveTimeoutMs / kTries),
+      check(rdma_resolve_addr(id_->handle(), source ? source->raw() : nullptr, remote.raw(),
+                              kResolveTimeoutMs / kTries),
             kNoRoute);
       const CmEvent event = co_await id_->next_event();
       if (event.type == RDMA_CM_EVENT_ADDR_RESOLVED) co_return;
@@ -123,7 +127,7 @@ class CmSteps {
     must(verbs::apply(link_->queue_pair().handle(), transition_to(IBV_QPS_INIT)));
     must(link_->queue_pair().post_receives());
     reads_ = port_.iwarp;
-    ours_ = make_offer(*link_);
+    ours_ = make_offer(*link_, call_.engine());
     if (role_ == link::Role::connector) ours_.identity = call_.identity();
     offer_bytes_ = encode(ours_);
   }
@@ -193,7 +197,9 @@ class CmSteps {
 
   [[nodiscard]] bool native() const { return !dialect_.is_stock(); }
 
-  void establish() { call_.establish(std::move(link_), dialect_, port_); }
+  void establish() {
+    call_.establish(std::move(link_), dialect_, port_, session::Addressing::by_ip);
+  }
 
   // The identifier outlives the link, since its end still shows a death. But an acceptor that lives
   // ends it to ask for a redial, which arrives as a rejection if that end was not yet established.

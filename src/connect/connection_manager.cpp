@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "session/outage.hpp"
+
 namespace sluice::connect {
 namespace {
 
@@ -59,14 +61,23 @@ void ConnectionManager::stop_listening() {
   while (!inbound_handshakes_.empty()) end(inbound_handshakes_.front());
 }
 
-void ConnectionManager::dial(SessionId session, const HostPort& destination) {
-  to_dial_.emplace(session, destination);
+void ConnectionManager::dial(SessionId session, std::span<const HostPort> addresses) {
+  std::map<SessionId, Line> added;
+  added[session].round = {addresses, usual_deadline()};
+  redial(session, {});
+  lines_.merge(added);
+}
+
+void ConnectionManager::redial(SessionId session, const session::Redial& request) {
+  to_dial_.emplace(std::pair{session, request.identity.rail}, request);
   loop_.wake();
 }
 
-void ConnectionManager::redial(SessionId session, const wire::Identity& identity) {
-  to_dial_.emplace(session, identity);
-  loop_.wake();
+void ConnectionManager::let_go_of_side(SessionId session, std::uint32_t number) noexcept {
+  to_dial_.erase({session, number});
+  const auto line = lines_.find(session);
+  if (line == lines_.end()) return;
+  if (const auto side = line->second.sides.extract(number)) end(*side.mapped());
 }
 
 void ConnectionManager::ask_for_redial(SessionId session) noexcept {
@@ -81,9 +92,10 @@ void ConnectionManager::ask_for_redial(SessionId session) noexcept {
 }
 
 void ConnectionManager::hang_up(SessionId session) {
-  to_dial_.erase(session);
+  to_dial_.erase(to_dial_.lower_bound({session, 0}), to_dial_.upper_bound({session, UINT32_MAX}));
   const auto line = lines_.extract(session);
   if (!line) return;
+  for (const auto& [number, call] : line.mapped().sides) end(*call);
   for (Call* const call : {line.mapped().dialling, line.mapped().watching}) {
     if (call != nullptr) end(*call);
   }
@@ -100,6 +112,29 @@ void ConnectionManager::end(Call& call) {
   for (Call** const role : {&line->second.dialling, &line->second.watching}) {
     if (*role == &call) *role = nullptr;
   }
+  std::erase_if(line->second.sides, [&](const auto& side) { return side.second == &call; });
+}
+
+bool ConnectionManager::has_reached(const Call& call) const {
+  const auto line = call.session_ ? lines_.find(*call.session_) : lines_.end();
+  if (line == lines_.end()) return false;
+  const IpEndpoint& remote = call.remote();
+  return remote == line->second.home.endpoint() || remote == line->second.latest;
+}
+
+void ConnectionManager::on_failed(Call& call, Loss loss, const Error& error) noexcept {
+  const SessionId session = call.session_.value();
+  protocol::PeerTable& peers = engine_.peers();
+  if (call.identity().is_side())
+    return peers.on_side_dial_failed(session, call.identity().rail, error);
+  const auto line = lines_.find(session);
+  const bool is_first_dial = line != lines_.end() && line->second.round.is_under_way();
+  if (!is_first_dial) return peers.on_lost(session, loss, error);
+
+  const auto verdict = line->second.round.on_failed(error, engine_.runtime().timers.now());
+  const Status goes_on =
+      verdict ? Status{Failure{*verdict}} : attempt([&] { redial(session, {}); });
+  if (!goes_on) peers.on_lost(session, Loss::session, goes_on.error());
 }
 
 void ConnectionManager::start(Call& call, auto&& make_body) noexcept {
@@ -113,28 +148,50 @@ void ConnectionManager::run_pending() noexcept {
   path_workers_.resume_finished();
   name_workers_.resume_finished();
   while (!to_dial_.empty()) {
-    auto order = to_dial_.extract(to_dial_.begin());
-    const Loss loss =
-        std::holds_alternative<HostPort>(order.mapped()) ? Loss::session : Loss::redial;
-    const Status begun = attempt([&] { carry_out(order.key(), std::move(order.mapped())); });
-    if (!begun) engine_.peers().on_lost(order.key(), loss, begun.error());
+    const auto order = to_dial_.extract(to_dial_.begin());
+    const auto [session, side] = order.key();
+    const Status begun = attempt([&, id = session] { carry_out(id, order.mapped()); });
+    if (begun) continue;
+    if (side != 0) {
+      engine_.peers().on_side_dial_failed(session, side, begun.error());
+    } else {
+      engine_.peers().on_lost(
+          session, order.mapped().identity.redials() ? Loss::redial : Loss::session, begun.error());
+    }
   }
   over_.clear_and_dispose(std::default_delete<Call>{});
 }
 
-void ConnectionManager::carry_out(SessionId session, Order order) {
-  Line& line = lines_[session];
-  if (auto* const destination = std::get_if<HostPort>(&order)) {
-    line.dialling = &add(session, {});
-    start(*line.dialling, [&](Call& call) { return dial_first(call, std::move(*destination)); });
-  } else {
-    line.dialling = &add(session, std::get<wire::Identity>(order));
-    start(*line.dialling, [&](Call& call) { return dial_one(call, line.remote); });
-  }
+Instant ConnectionManager::usual_deadline() const {
+  const Runtime& runtime = engine_.runtime();
+  return runtime.timers.now() +
+         std::max<Duration>(runtime.options.peer_timeout, std::chrono::seconds{1});
 }
 
-Call& ConnectionManager::add(std::optional<SessionId> session, wire::Identity identity) {
-  calls_.push_back(*std::make_unique<Call>(*this, session, identity).release());
+void ConnectionManager::carry_out(SessionId session, const session::Redial& request) {
+  Line& line = lines_.at(session);
+  const Duration timeout = engine_.runtime().options.peer_timeout;
+  if (!request.identity.redials()) {
+    line.dialling = &add(session, request, {line.round.patience(timeout), line.round.deadline()});
+    start(*line.dialling, [&](Call& call) { return dial_first(call, line.round.current()); });
+    return;
+  }
+  std::optional<HostPort> alias = request.route ? std::nullopt : line.round.alias_for_redial();
+  const Duration patience = session::redial_patience(timeout, request.has_alternatives);
+  std::map<std::uint32_t, Call*> room{{request.identity.rail, nullptr}};
+  Call& call = add(session, request, {patience, Instant::max()});
+  if (request.identity.is_side()) {
+    room.begin()->second = &call;
+    line.sides.merge(room);
+  } else {
+    line.dialling = &call;
+  }
+  start(call, [&](Call& /*the same*/) { return dial_again(call, line.home, std::move(alias)); });
+}
+
+Call& ConnectionManager::add(std::optional<SessionId> session, const session::Redial& request,
+                             Call::Patience patience) {
+  calls_.push_back(*std::make_unique<Call>(*this, session, request, patience).release());
   return calls_.back();
 }
 
@@ -153,7 +210,9 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
     } catch (const CallError& thrown) {
       const Errc code = thrown.error.code;
       if (call.state_ != Call::State::shaking || code == Errc::refused) throw;
-      if (code == Errc::network_down || code == Errc::timed_out) call.obstacle_ = thrown.error;
+      const bool has_others = call.patience_.step.has_value();
+      if (!has_others && (code == Errc::network_down || code == Errc::timed_out))
+        call.obstacle_ = thrown.error;
       if (!call.obstacle_) call.obstacle_ = ports_down();
       if (!call.obstacle_) throw;
     }
@@ -177,12 +236,33 @@ Task<> ConnectionManager::dial_one(Call& call, SocketAddress remote) {
   co_await transport_->dial(call, remote);
 }
 
+// The peer may listen, or be open to this host, only at its first address.
+Task<> ConnectionManager::dial_again(Call& call, SocketAddress home,
+                                     std::optional<HostPort> alias) {
+  std::optional<SocketAddress> other;
+  if (const auto& route = call.route(); route && route->calls_far_port) {
+    other.emplace(IpEndpoint{route->to.value().ip.value().base(), home.endpoint().port});
+  } else if (alias) {
+    Task<std::vector<SocketAddress>> lookup = look_up(std::move(*alias));
+    const std::vector<SocketAddress> found = co_await lookup;
+    if (!found.empty()) other = found.front();
+  }
+  try {
+    co_await dial_one(call, other.value_or(home));
+    co_return;
+  } catch (const CallError& thrown) {
+    const bool turned_away = thrown.error.code == Errc::reset || thrown.error.code == Errc::refused;
+    if (call.state_ != Call::State::shaking || !turned_away || has_reached(call)) throw;
+  }
+  co_await dial_one(call, home);
+}
+
 Task<> ConnectionManager::dial_each_address(Call& call,
                                             const std::vector<SocketAddress>& addresses) {
   std::optional<CallError> first_error;
   for (const SocketAddress& address : addresses) {
     if (call.state_ == Call::State::over) break;
-    lines_.at(call.session_.value()).remote = address;
+    lines_.at(call.session_.value()).home = address;
     try {
       co_await dial_one(call, address);
       co_return;
@@ -217,7 +297,8 @@ bool ConnectionManager::has_room_for_handshake() {
 
 void ConnectionManager::take_call(const IpEndpoint& remote,
                                   const std::function<Task<>(Call&)>& answer) noexcept {
-  if (!listening_ || !attempt([&] { add(std::nullopt, {}); })) return;
+  if (!listening_ || !attempt([&] { add(std::nullopt, {}, {std::nullopt, usual_deadline()}); }))
+    return;
   Call& call = calls_.back();
   call.set_remote(remote);
   inbound_handshakes_.push_back(call);
@@ -245,6 +326,12 @@ void ConnectionManager::on_established(Call& call) {
   call.deadline_.stop();
   call.state_hook_.unlink();
   Line& line = lines_[call.session_.value()];
+  if (call.identity().is_side()) {
+    line.sides[call.identity().rail] = &call;
+    return;
+  }
+  line.round.on_reached();
+  line.latest = call.remote();
   line.dialling = nullptr;
   if (Call* const older = std::exchange(line.watching, &call)) end(*older);
 }

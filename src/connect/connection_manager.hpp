@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 #include <utility>
-#include <variant>
 #include <vector>
 
+#include "connect/address_round.hpp"
 #include "connect/call.hpp"
 
 namespace sluice::connect {
@@ -46,22 +46,29 @@ class ConnectionManager final : Immovable, private protocol::Connector {
 
   // What is kept for one session. Its socket outlives a link, since it still shows a death.
   struct Line {
-    SocketAddress remote;  // Where it was dialled.
+    AddressRound round;
+    SocketAddress home;  // Where it was first reached.
+    IpEndpoint latest;   // Where its newest main link was made.
     Call* dialling = nullptr;
-    Call* watching = nullptr;  // The call that made its newest link.
+    Call* watching = nullptr;  // The call that made its newest main link.
+    std::map<std::uint32_t, Call*> sides;
   };
-  // Where a first dial goes, or what a redial is for.
-  using Order = std::variant<HostPort, wire::Identity>;
+  // The number is a side link's, or 0. The request of a first dial is empty.
+  using Orders = std::map<std::pair<protocol::SessionId, std::uint32_t>, session::Redial>;
 
-  void dial(protocol::SessionId session, const HostPort& destination) override;
-  void redial(protocol::SessionId session, const wire::Identity& identity) override;
+  void dial(protocol::SessionId session, std::span<const HostPort> addresses) override;
+  void redial(protocol::SessionId session, const session::Redial& request) override;
+  void let_go_of_side(protocol::SessionId session, std::uint32_t number) noexcept override;
   void ask_for_redial(protocol::SessionId session) noexcept override;
   void hang_up(protocol::SessionId session) override;
 
-  Call& add(std::optional<protocol::SessionId> session, wire::Identity identity);
-  void carry_out(protocol::SessionId session, Order order);
+  Call& add(std::optional<protocol::SessionId> session, const session::Redial& request,
+            Call::Patience patience);
+  [[nodiscard]] Instant usual_deadline() const;
+  void carry_out(protocol::SessionId session, const session::Redial& request);
   static void start(Call& call, auto&& make_body) noexcept;
   Task<> dial_first(Call& call, HostPort destination);
+  Task<> dial_again(Call& call, SocketAddress home, std::optional<HostPort> alias);
   Task<> dial_each_address(Call& call, const std::vector<SocketAddress>& addresses);
   Task<> dial_one(Call& call, SocketAddress remote);
   [[nodiscard]] std::optional<Error> ports_down() const;
@@ -69,6 +76,8 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   Workers& path_workers() { return path_workers_; }
   Status check_room() const;
   void on_established(Call& call);
+  [[nodiscard]] bool has_reached(const Call& call) const;
+  void on_failed(Call& call, protocol::Loss loss, const Error& error) noexcept;
   void end(Call& call);
 
   Loop& loop_;
@@ -81,7 +90,7 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   List<Call, &Call::state_hook_> inbound_handshakes_;
   List<Call, &Call::state_hook_> over_;
   std::map<protocol::SessionId, Line> lines_;
-  std::map<protocol::SessionId, Order> to_dial_;
+  Orders to_dial_;
   bool listening_ = true;
 };
 

@@ -1,4 +1,5 @@
 connect_sources = \
+  src/connect/address_round.hpp \
   src/connect/call.cpp \
   src/connect/call.hpp \
   src/connect/cm_channel.cpp \

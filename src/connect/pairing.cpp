@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "verbs/port_addresses.hpp"
+
 namespace sluice::connect {
 namespace {
 
@@ -14,16 +16,6 @@ using wire::Affinity;
 using wire::Candidate;
 using wire::GidKind;
 
-// On InfiniBand a GID stands for all the interfaces of its port.
-std::vector<IpRange> addresses_beside(const GidEntry& entry, const Port& port) {
-  std::vector<IpRange> addresses;
-  for (const verbs::Interface& interface : port.interfaces) {
-    if (port.layer == wire::LinkLayer::ethernet && interface.name != entry.interface) continue;
-    addresses.insert(addresses.end(), interface.addresses.begin(), interface.addresses.end());
-  }
-  return addresses;
-}
-
 Affinity affinity_of(const GidEntry& entry, const Port& port, const IpAddress& local) {
   if (entry.gid == local) return Affinity::address;
   const std::vector<IpRange> addresses = addresses_beside(entry, port);
@@ -31,16 +23,6 @@ Affinity affinity_of(const GidEntry& entry, const Port& port, const IpAddress& l
   const auto holds_local = [&](const IpRange& range) { return range.contains(local); };
   return !local.is_link_local() && std::ranges::any_of(addresses, holds_local) ? Affinity::subnet
                                                                                : Affinity::none;
-}
-
-// A GID whose subnet is unknown is alone in it.
-std::uint8_t prefix_bits_of(const GidEntry& entry, const Port& port) {
-  constexpr std::uint8_t kSubnetPrefixBits = 64;
-  constexpr std::uint8_t kAllBits = 128;
-  if (port.layer == wire::LinkLayer::infiniband) return kSubnetPrefixBits;
-  const std::vector<IpRange> addresses = addresses_beside(entry, port);
-  const auto own = std::ranges::find(addresses, entry.gid, &IpRange::base);
-  return own == addresses.end() ? kAllBits : static_cast<std::uint8_t>(own->prefix_bits());
 }
 
 // Link-local prefixes are the same on every network, and so prove nothing. InfiniBand's default
@@ -53,23 +35,6 @@ bool in_subnet(const wire::Gid& gid, unsigned prefix_bits, const wire::Gid& othe
 auto rank_of_kind(const Candidate& candidate) {
   return std::tuple{candidate.kind >= GidKind::roce_v1, candidate.gid.is_link_local(),
                     candidate.kind};
-}
-
-// Naming an interface means its GIDs, unless it has no address of its own and only carries VLANs.
-std::vector<const GidEntry*> allowed_gids(const Port& port, const Options& options) {
-  const auto is_named = [&](const GidEntry& entry) {
-    return !options.device.empty() && lowercase(entry.interface) == options.device;
-  };
-  const bool only_named = std::ranges::any_of(port.gids, [&](const GidEntry& entry) {
-    return is_named(entry) && !entry.gid.is_link_local();
-  });
-  std::vector<const GidEntry*> allowed;
-  for (const GidEntry& entry : port.gids) {
-    if (options.gid_index ? entry.index == *options.gid_index : !only_named || is_named(entry)) {
-      allowed.push_back(&entry);
-    }
-  }
-  return allowed;
 }
 
 // Less is better.
@@ -130,11 +95,15 @@ const Port& closest_port(const verbs::Ports& ports, std::span<const OwnCandidate
 }
 
 std::optional<wire::Pairing> best_pairing(std::span<const Candidate> connector,
-                                          std::span<const Candidate> acceptor) {
+                                          std::span<const Candidate> acceptor,
+                                          const PortWish& wish) {
   std::vector<wire::Pairing> possible;
   for (std::size_t i = 0; i < connector.size(); ++i) {
     for (std::size_t j = 0; j < acceptor.size(); ++j) {
-      if (connector[i].layer == acceptor[j].layer && connector[i].kind == acceptor[j].kind) {
+      const bool wished = wish.connector.value_or(connector[i].port) == connector[i].port &&
+                          wish.acceptor.value_or(acceptor[j].port) == acceptor[j].port;
+      if (wished && connector[i].layer == acceptor[j].layer &&
+          connector[i].kind == acceptor[j].kind) {
         possible.push_back({static_cast<std::uint8_t>(i), static_cast<std::uint8_t>(j)});
       }
     }

@@ -31,13 +31,20 @@ std::vector<OwnCandidate> candidates_of(const verbs::Ports& ports, const Options
 const verbs::Port& closest_port(const verbs::Ports& ports,
                                 std::span<const OwnCandidate> candidates);
 
+// The ports that a pair must be on, as each end numbers its own.
+struct PortWish {
+  std::optional<std::uint8_t> connector{};
+  std::optional<std::uint8_t> acceptor{};
+};
+
 // The best pair, of one link layer and one kind of GID. In this order:
 //   1. both ends follow their addresses;
 //   2. one end follows its address or takes stock's port, and the other is in that GID's subnet;
 //   3. both take stock's ports;
 //   4. any two in one subnet; and then any two.
 std::optional<wire::Pairing> best_pairing(std::span<const wire::Candidate> connector,
-                                          std::span<const wire::Candidate> acceptor);
+                                          std::span<const wire::Candidate> acceptor,
+                                          const PortWish& wish = {});
 
 // Release 0.1.0 offers one GID of each kind, on a port that it has settled on by itself. The rest
 // is how to meet such a peer.

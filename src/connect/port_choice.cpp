@@ -25,7 +25,30 @@ std::uint8_t PortChoice::place_of(const verbs::Port& port) const {
   return static_cast<std::uint8_t>(std::ranges::find(ports_, &port) - ports_.begin());
 }
 
+const verbs::Port& PortChoice::routed_port() const {
+  const std::string& name = call_.route().value().from.port;
+  const auto port = std::ranges::find(ports_, name, &verbs::Port::name);
+  if (port == ports_.end()) give_up(failure(Errc::network_down, "the port {} is down", name));
+  return **port;
+}
+
+std::optional<wire::Pairing> PortChoice::pair_with(std::span<const wire::Candidate> theirs) const {
+  PortWish wish;
+  if (const auto& route = call_.route()) {
+    wish.connector = place_of(routed_port());
+    if (route->to) {
+      const auto far = std::ranges::find(theirs, route->to->gid, &wire::Candidate::gid);
+      if (far == theirs.end())
+        give_up(failure(Errc::network_down, "the peer's port {} is down", route->to->port));
+      wish.acceptor = far->port;
+    }
+  }
+  return best_pairing(std::vector<wire::Candidate>{candidates_.begin(), candidates_.end()}, theirs,
+                      wish);
+}
+
 const verbs::Port& PortChoice::cautious_port() const {
+  if (call_.route()) return routed_port();
   const auto detour = notes_.detours.find(call_.remote().address);
   if (detour == notes_.detours.end()) return stock_port();
   const auto port = std::ranges::find(ports_, detour->second, &verbs::Port::name);
@@ -33,6 +56,7 @@ const verbs::Port& PortChoice::cautious_port() const {
 }
 
 const verbs::Port& PortChoice::closest_port() const {
+  if (call_.route()) return routed_port();
   return connect::closest_port(ports_, candidates_);
 }
 
@@ -51,7 +75,9 @@ std::optional<GidPair> PortChoice::settle_with_released(const verbs::Port& greet
   return gids;
 }
 
-void PortChoice::settle_on(const OwnCandidate& chosen) {
+// A further link of a session goes where it can, so only the first is a choice to warn of.
+void PortChoice::settle_on(const OwnCandidate& chosen, const wire::Identity& identity) {
+  if (identity.redials()) return;
   const verbs::Port& port = *chosen.on;
   std::vector<std::string> rivals = ports_as_close_as(port);
   for (const OwnCandidate& other : candidates_) {

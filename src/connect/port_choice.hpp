@@ -37,16 +37,20 @@ class PortChoice : Immovable {
   // Where to greet a peer from: one that may be unable to move, and one that is known to be able.
   [[nodiscard]] const verbs::Port& cautious_port() const;
   [[nodiscard]] const verbs::Port& closest_port() const;
+  // Between the ports of the call's route, if it has one.
+  [[nodiscard]] std::optional<wire::Pairing> pair_with(
+      std::span<const wire::Candidate> theirs) const;
 
   // One of these ends the choice, once the peer has shown what it is.
   void settle_with_stock(const verbs::Port& greeted_from);
   // Empty if there is no GID of one kind.
   std::optional<GidPair> settle_with_released(const verbs::Port& greeted_from,
                                               const wire::Offer& theirs);
-  void settle_on(const OwnCandidate& chosen);
+  void settle_on(const OwnCandidate& chosen, const wire::Identity& identity);
 
  private:
   [[nodiscard]] const verbs::Port& stock_port() const { return *ports_.front(); }
+  [[nodiscard]] const verbs::Port& routed_port() const;
   void insist_on(const verbs::Port& right, const verbs::Port& greeted_from, const char* peer);
   void warn_of_rivals(const verbs::Port& taken, const std::vector<std::string>& rivals,
                       std::string_view why);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "session/resumable_session.hpp"
+
 namespace sluice::connect {
 namespace {
 
@@ -26,6 +28,19 @@ std::string peer_record(protocol::Peer& peer, Runtime& runtime) {
               peer.backlog().holds().any(), session.flows() && session.peer_holds().any());
 }
 
+std::string rail_records(const protocol::Peer& peer) {
+  const session::ResumableSession* const session = peer.resumable_session();
+  if (session == nullptr || session->rails() == nullptr) return "";
+  std::string records;
+  for (const session::RailReport& rail : session->rails()->report()) {
+    records += text("rail\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", peer.name(),
+                    printable(rail.ports.ours), rail.ports.theirs.empty() ? "?" : rail.ports.theirs,
+                    name_of(rail.state), rail.bulk_bytes.sent, rail.bulk_bytes.received,
+                    rail.failovers, rail.trouble.empty() ? "-" : printable(rail.trouble));
+  }
+  return records;
+}
+
 }  // namespace
 
 std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Duration uptime) {
@@ -33,7 +48,8 @@ std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Dur
 
   // Peers first: the counters then include the waits that are still going on.
   for (protocol::Peer& peer : engine.peers()) {
-    if (peer.session() != nullptr) snapshot += peer_record(peer, engine.runtime());
+    if (peer.session() != nullptr)
+      snapshot += peer_record(peer, engine.runtime()) + rail_records(peer);
   }
 
   constexpr std::array kKindNames{"total", "level", "peak"};

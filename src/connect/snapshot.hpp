@@ -6,6 +6,8 @@
 //   peer     name, device, dialect, bytes sent, bytes received, requests outstanding, window,
 //            credits, what it waits for, nanoseconds of that wait, nanoseconds of all waits,
 //            whether it was told to hold its messages, whether it has told us to
+//   rail     the peer's name, our port, its port, state, bulk bytes sent and received, failovers,
+//            why it is down or "-"
 //   end
 //
 // A later release may add records, and fields at the end of one.

@@ -30,10 +30,18 @@ Socket::Socket(Loop& loop, Descriptor descriptor)
   turn_on(descriptor_, IPPROTO_TCP, TCP_NODELAY);
 }
 
-Task<Socket> Socket::connect(Loop& loop, SocketAddress remote) {
+Task<Socket> Socket::connect(Loop& loop, SocketAddress remote, std::optional<IpAddress> source) {
   Descriptor descriptor = must(open_socket(remote.family()));
   // A closed connection's port must not keep a server on this host from listening on it.
   turn_on(descriptor, SOL_SOCKET, SO_REUSEADDR);
+  if (source) {
+    SocketAddress local{IpEndpoint{*source, 0}};
+    turn_on(descriptor, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+    if (bind(descriptor.number(), local.raw(), local.size()) != 0) {
+      const int error_number = errno;
+      give_up(system_failure(error_number, "TCP from " + source->to_string()));
+    }
+  }
   int error_number = ::connect(descriptor.number(), remote.raw(), remote.size()) == 0 ? 0 : errno;
   if (error_number == EINPROGRESS) {
     Readiness connected{loop, descriptor.number(), Interest::write};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "connect/loop.hpp"
 #include "connect/socket_address.hpp"
 #include "connect/task.hpp"
@@ -15,7 +17,7 @@ class Socket {
  public:
   Socket(Loop& loop, Descriptor descriptor);
 
-  static Task<Socket> connect(Loop& loop, SocketAddress remote);
+  static Task<Socket> connect(Loop& loop, SocketAddress remote, std::optional<IpAddress> source);
   static Result<Descriptor> listen(SocketAddress local, Absence absence);
 
   [[nodiscard]] IpAddress local_address() const;

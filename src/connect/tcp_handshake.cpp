@@ -200,7 +200,7 @@ class TcpSteps {
 
   void make_offer() {
     const std::vector<OwnCandidate>& own = choice_->candidates();
-    ours_ = connect::make_offer(*link_, *port_, call_.engine().runtime(), choice_->local_address());
+    ours_ = connect::make_offer(*link_, *port_, call_.engine(), choice_->local_address());
     ours_.ports = {link_->queue_pair().number(),
                    choice_->place_of(*port_),
                    std::nullopt,
@@ -233,7 +233,7 @@ class TcpSteps {
   }
 
   void choose_pairing() {
-    const auto pairing = best_pairing(ours_.ports->candidates, theirs_.ports->candidates);
+    const auto pairing = choice_->pair_with(theirs_.ports->candidates);
     if (!pairing) give_up(mismatch(*port_, ours_, theirs_));
     take_pair(pairing->connector, pairing->acceptor);
     ours_.ports->pairing = pairing;
@@ -253,7 +253,7 @@ class TcpSteps {
     const OwnCandidate& own = choice_->candidates()[own_index];
     far_ = theirs_.ports->candidates[their_index];
     gids_ = {own.entry, far_->gid, far_->needs_grh};
-    choice_->settle_on(own);
+    choice_->settle_on(own, theirs_.identity.value_or(call_.identity()));
     if (own.on == port_) return;
     must(prepare_link(*own.on));
     make_offer();
@@ -276,7 +276,9 @@ class TcpSteps {
     link_ = co_await connected;
   }
 
-  void establish() { call_.establish(std::move(link_), dialect_, *port_); }
+  void establish() {
+    call_.establish(std::move(link_), dialect_, *port_, session::Addressing::by_gid);
+  }
 
   Call& call_;
   Socket& socket_;
@@ -313,7 +315,7 @@ Task<> shake(Call& call, Socket socket, PortNotes& notes, link::Role role) {
   auto steps = std::make_unique<TcpSteps>(call, socket, notes, role);
   Task<wire::Dialect> handshake = steps->take();
   const wire::Dialect dialect = co_await handshake;
-  if (dialect.is_stock()) co_return;
+  if (dialect.is_stock() || call.identity().is_side()) co_return;
   steps.reset();  // A connection does not keep its table of ports.
   co_await watch(call, socket, dialect);
 }

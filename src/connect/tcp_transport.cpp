@@ -80,8 +80,10 @@ class TcpTransport final : public Transport {
   Task<> dial_once(Call& call, SocketAddress remote) {
     call.set_step("connecting");
     std::optional<Socket> socket;
+    const std::optional<IpAddress> source =
+        call.route() ? call.route()->source_toward(remote.endpoint().address) : std::nullopt;
     try {
-      socket.emplace(co_await Socket::connect(manager().loop(), remote));
+      socket.emplace(co_await Socket::connect(manager().loop(), remote, source));
     } catch (const CallError& thrown) {
       if (!call.identity().redials() || thrown.error.code != Errc::refused) throw;
       throw SessionGone{thrown.error.message};

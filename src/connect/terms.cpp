@@ -74,11 +74,13 @@ Result<verbs::Path> stock_path(const verbs::Port& port, const Options& options,
   });
 }
 
-wire::Offer make_offer(link::Link& link) {
+wire::Offer make_offer(link::Link& link, protocol::Engine& engine) {
   wire::Offer offer;
   offer.features = wire::kReadsPacks;
   if (link.adapter().device().sends_invalidations()) offer.features |= wire::kInvalidates;
   if (link.adapter().device().is_iwarp()) offer.features |= wire::kAnswersReads;
+  if (engine.adapters().most_rails() > 1) offer.features |= wire::kTakesRails;
+  if (engine.adapters().has_several_ports()) offer.features |= wire::kHasSeveralPorts;
   if (link.queue_pair().shares_receives()) {
     offer.features |= wire::kOversubscribes;
     offer.receive_credits = kSharedReceiveCredits;
@@ -86,9 +88,10 @@ wire::Offer make_offer(link::Link& link) {
   return offer;
 }
 
-wire::Offer make_offer(link::Link& link, const verbs::Port& port, const Runtime& runtime,
+wire::Offer make_offer(link::Link& link, const verbs::Port& port, protocol::Engine& engine,
                        const IpAddress& local_address) {
-  wire::Offer offer = make_offer(link);
+  const Runtime& runtime = engine.runtime();
+  wire::Offer offer = make_offer(link, engine);
   // Queue pair numbers are reused; a different start keeps an earlier life's packets out.
   const auto ticks = static_cast<std::uint64_t>(runtime.timers.now().time_since_epoch().count());
   offer.first_psn = static_cast<std::uint32_t>((ticks * 0x9e3779b97f4a7c15) >> 40U);

@@ -17,9 +17,9 @@ Result<verbs::Path> stock_path(const verbs::Port& port, const Options& options,
                                const wire::Hello& theirs);
 
 // Without a path, as rdma_cm needs it.
-wire::Offer make_offer(link::Link& link);
+wire::Offer make_offer(link::Link& link, protocol::Engine& engine);
 // With the path from one port, and no list of others.
-wire::Offer make_offer(link::Link& link, const verbs::Port& port, const Runtime& runtime,
+wire::Offer make_offer(link::Link& link, const verbs::Port& port, protocol::Engine& engine,
                        const IpAddress& local_address);
 Result<verbs::Path> agreed_path(const verbs::Port& port, const Options& options,
                                 const wire::Offer& ours, const wire::Offer& theirs,

@@ -144,7 +144,7 @@ bool Link::stage_bulk() {
     bulk.on_staged();
   }
   // Signalling well before the cap is reached keeps the pipe full.
-  if (unsignalled_bulk_bytes_ >= runtime_.options.bulk_limit / 4) {
+  if (unsignalled_bulk_bytes_ >= bulk_limit_ / 4) {
     request->signal();
     unsignalled_bulk_bytes_ = 0;
   }
@@ -152,7 +152,7 @@ bool Link::stage_bulk() {
 }
 
 WorkRequest* Link::stage_write(BulkWrite& bulk) {
-  if (sends_->bulk_bytes() + largest_write_bytes_ > runtime_.options.bulk_limit) {
+  if (sends_->bulk_bytes() + largest_write_bytes_ > bulk_limit_) {
     return wait_for(Stall::bulk);
   }
   if (!has_slot()) return nullptr;

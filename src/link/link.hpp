@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "link/bulk_write.hpp"
 #include "link/credits.hpp"
@@ -13,6 +14,7 @@
 #include "link/send_queue.hpp"
 #include "link/trace.hpp"
 #include "memory/exposure.hpp"
+#include "verbs/port.hpp"
 
 namespace sluice::link {
 
@@ -24,6 +26,17 @@ enum class Role : std::uint8_t { connector, acceptor };
 struct Manners {
   CreditRules credits;
   Parting parting;
+};
+
+// Of the port at this end.
+struct PortFacts {
+  static PortFacts of(const verbs::Port& port) {
+    return {port.name, port.number, port.largest_message_bytes};
+  }
+
+  std::string name{};
+  std::uint8_t number = 0;
+  std::uint32_t largest_write_bytes = 0;  // 0 if it states no limit, as mana does.
 };
 
 struct Ending {
@@ -66,7 +79,7 @@ class Link final : private adapter::QueueUser {
   // While connecting.
   [[nodiscard]] adapter::QueuePair& queue_pair() { return queue_pair_; }
   Status open(LinkOwner& owner, const wire::Dialect& dialect, const Manners& manners, Role role,
-              std::uint32_t largest_write_bytes);
+              const PortFacts& port);
 
   [[nodiscard]] bool is_open() const { return state_ == LinkState::open; }
   [[nodiscard]] const wire::Dialect& dialect() const { return dialect_; }
@@ -109,6 +122,8 @@ class Link final : private adapter::QueueUser {
   bool confirm();
   // Asks the peer's adapter for a sign of life, where that costs the peer no buffer.
   void probe();
+  // With another link to fall back on, a short silence is enough to give this one up.
+  void set_has_spare(bool has_spare);
   void hold(wire::Holds holds);
   void on_credit_request();
   // The owner has a message that must wait until the peer has taken earlier ones.
@@ -134,7 +149,7 @@ class Link final : private adapter::QueueUser {
   void on_received(wire::Bytes message,
                    std::optional<std::uint32_t> invalidated_key) noexcept override;
   void on_quiet() noexcept override;
-  void on_retries_in_doubt() noexcept override;
+  void on_port_down(std::uint8_t port) noexcept override;
 
   // A step fails if the adapter will not post. One that throws may have left the owner half
   // changed.
@@ -197,6 +212,7 @@ class Link final : private adapter::QueueUser {
 
   // link_life.cpp: liveness, and the way to the end.
   void move_to(LinkState next);
+  [[nodiscard]] Duration beat_period() const;
   void start_beat();
   void start_first_beat();
   void on_beat();
@@ -209,9 +225,11 @@ class Link final : private adapter::QueueUser {
   LinkOwner* owner_ = nullptr;
   wire::Dialect dialect_;
   LinkState state_ = LinkState::connecting;
+  std::uint8_t port_ = 0;
   Credits credits_;
 
   List<BulkWrite, &BulkWrite::hook> bulk_;
+  std::size_t bulk_limit_ = 0;
   std::uint32_t largest_write_bytes_ = 0;
   std::size_t unsignalled_bulk_bytes_ = 0;
   Turn turn_ = Turn::messages;
@@ -223,6 +241,7 @@ class Link final : private adapter::QueueUser {
   FirstWord first_word_ = FirstWord::said;
   verbs::Feature best_probe_ = verbs::Feature::empty_write;
   Liveness liveness_;
+  bool has_spare_ = false;
   Farewell farewell_;
   std::optional<Error> error_;
   Timer beat_;

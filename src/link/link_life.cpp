@@ -12,6 +12,13 @@ using namespace std::chrono_literals;
 
 constexpr Duration kLongestFarewell = 500ms;
 constexpr Duration kLongestDrain = 100ms;
+constexpr Duration kBeatWithSpare = 500ms;
+
+// Soft-RoCE sends all that is in flight again when one packet is out of order or an acknowledgement
+// is late, and on a slow wire the repeats then make the next one late.
+std::size_t bulk_limit_on(const verbs::Device& device, const Options& options) {
+  return device.is_soft_roce() ? std::min(options.bulk_limit, 128 * kKiB) : options.bulk_limit;
+}
 
 }  // namespace
 
@@ -39,7 +46,7 @@ Link::~Link() {
 }
 
 Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, const Manners& manners, Role role,
-                  std::uint32_t largest_write_bytes) {
+                  const PortFacts& port) {
   if (error_) return Failure{*error_};
   if (runtime_.log.shows(LogLevel::debug)) trace_.start(runtime_.timers);
   move_to(LinkState::open);
@@ -47,9 +54,10 @@ Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, const Manners&
   dialect_ = dialect;
   credits_ = Credits{manners.credits};
   farewell_ = Farewell{manners.parting};
-  if (largest_write_bytes == 0) largest_write_bytes = UINT32_MAX;  // mana states no limit.
-  largest_write_bytes_ = static_cast<std::uint32_t>(
-      std::min(std::size_t{largest_write_bytes}, runtime_.options.bulk_limit / 4));
+  port_ = port.number;
+  bulk_limit_ = bulk_limit_on(adapter().device(), runtime_.options);
+  largest_write_bytes_ = static_cast<std::uint32_t>(std::min<std::size_t>(
+      bulk_limit_ / 4, port.largest_write_bytes == 0 ? UINT32_MAX : port.largest_write_bytes));
   if (adapter().device().is_iwarp()) {
     first_word_ = role == Role::connector ? FirstWord::ours : FirstWord::theirs;
   }
@@ -64,15 +72,23 @@ void Link::move_to(LinkState next) {
   state_ = next;
 }
 
-void Link::start_beat() {
-  const Duration timeout = runtime_.options.peer_timeout;
-  runtime_.timers.start_on_beat(beat_, timeout / Liveness::kBeatsPerTimeout);
+Duration Link::beat_period() const {
+  const Duration usual = runtime_.options.peer_timeout / Liveness::kBeatsPerTimeout;
+  return has_spare_ ? std::min(usual, kBeatWithSpare) : usual;
+}
+
+void Link::start_beat() { runtime_.timers.start_on_beat(beat_, beat_period()); }
+
+void Link::set_has_spare(bool has_spare) {
+  const Duration before = beat_period();
+  has_spare_ = has_spare;
+  if (is_open() && beat_period() < before) start_beat();
 }
 
 // Falling in with the other links' beats can stretch the first by half. A session that pauses has
 // no time to spare for that, so such a beat is split in two.
 void Link::start_first_beat() {
-  const Duration period = runtime_.options.peer_timeout / Liveness::kBeatsPerTimeout;
+  const Duration period = beat_period();
   const Duration to_next = period - runtime_.timers.now().time_since_epoch() % period;
   if (dialect_.resumes() && to_next <= period / 2) {
     runtime_.timers.start(beat_, (to_next + period) / 2);
@@ -92,7 +108,7 @@ void Link::on_beat() {
   if (silence) {
     const auto [beats, may_be_stopped] = *silence;
     on_error(make_error(Errc::timed_out, "the peer's adapter has not answered for {} ms; {}{}",
-                        in_ms(runtime_.options.peer_timeout * beats / Liveness::kBeatsPerTimeout),
+                        in_ms(beat_period() * beats),
                         may_be_stopped ? "the peer is stopped with its buffers full, " : "",
                         verbs::kCausesOfSilence),
              may_be_stopped ? Blame::path_or_stopped_peer : Blame::path);
@@ -104,10 +120,13 @@ void Link::on_beat() {
   if (liveness_.probe_due()) flush_soon();
 }
 
-// A new queue pair is quicker than the deadline, where the session can have one.
-void Link::on_retries_in_doubt() noexcept {
-  if (is_open() && dialect_.resumes() && !sends_->idle())
+// With nowhere else to go it is better to wait for the port. But Soft-RoCE may never send again
+// what was unacknowledged, and a new queue pair is quicker than the deadline.
+void Link::on_port_down(std::uint8_t port) noexcept {
+  if (!is_open() || port != port_ || !dialect_.resumes()) return;
+  if (dialect_.rails || (adapter().device().is_soft_roce() && !sends_->idle())) {
     on_error({Errc::network_down, "its port went down"}, Blame::path);
+  }
 }
 
 bool Link::confirm() {
@@ -152,7 +171,7 @@ void Link::on_error(const Error& error, Blame blame) noexcept {
   state_ = state_ == LinkState::connecting ? LinkState::stillborn : LinkState::draining;
   if (state_ == LinkState::stillborn) return;
 
-  queue_pair_.stop();
+  queue_pair_.stop(is_path_fault(error) ? Blame::path : blame);
   sends_->stop();
   beat_.stop();
   turn_hook.unlink();

@@ -1,5 +1,7 @@
 #include "memory/buffer_list.hpp"
 
+#include <utility>
+
 #include "base/assert.hpp"
 
 namespace sluice::memory {
@@ -34,6 +36,14 @@ Span Cursor::peek_run(std::size_t most) const {
 
 void Cursor::skip(std::size_t bytes) {
   while (bytes > 0) bytes -= take_piece(bytes).size();
+}
+
+void Cursor::seek(std::size_t offset) {
+  while (list_.bytes() - left_ > offset) {
+    left_ += std::exchange(offset_, 0);
+    if (index_ > 0) offset_ = list_.piece(--index_).size();
+  }
+  skip(offset - (list_.bytes() - left_));
 }
 
 void Cursor::read(Span to) {

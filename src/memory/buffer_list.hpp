@@ -60,6 +60,8 @@ class Cursor {
   [[nodiscard]] Span peek_run(std::size_t most) const;
 
   void skip(std::size_t bytes);
+  // To an offset in the message. The cost goes with the distance, either way.
+  void seek(std::size_t offset);
   void read(Span to);
   void write(std::span<const std::byte> from);
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/ip_address.hpp"
 #include "host/abi.hpp"
@@ -18,7 +19,7 @@ namespace sluice::method {
 class Address : Immovable {
  public:
   // One with no destination is an accepted peer's.
-  Address(int method_id, std::optional<HostPort> destination);
+  Address(int method_id, std::optional<HostPort> destination, std::vector<HostPort> aliases = {});
 
   static Address& from(bmi_method_addr& shared) {
     return *static_cast<Data*>(shared.method_data)->self;
@@ -30,6 +31,8 @@ class Address : Immovable {
   protocol::HostAddress* carried() { return reinterpret_cast<protocol::HostAddress*>(&shared_); }
 
   [[nodiscard]] const std::optional<HostPort>& destination() const { return destination_; }
+  // The further entries of its list that have the same scheme.
+  [[nodiscard]] const std::vector<HostPort>& aliases() const { return aliases_; }
 
   // Callers print the result with no lock held, so no name is ever freed before the address.
   const char* keep_name(std::string name) { return names_.insert(std::move(name)).first->c_str(); }
@@ -51,11 +54,15 @@ class Address : Immovable {
   bmi_method_addr shared_;
   Data data_{this};
   std::optional<HostPort> destination_;
+  std::vector<HostPort> aliases_;
   std::set<std::string> names_;
 };
 
-inline Address::Address(int method_id, std::optional<HostPort> destination)
-    : shared_{method_id, &data_, nullptr}, destination_{std::move(destination)} {}
+inline Address::Address(int method_id, std::optional<HostPort> destination,
+                        std::vector<HostPort> aliases)
+    : shared_{method_id, &data_, nullptr},
+      destination_{std::move(destination)},
+      aliases_{std::move(aliases)} {}
 
 // BMI's core takes an operation's id for the address of a method_op.
 static_assert(offsetof(protocol::Operation, id) == offsetof(method_op_head, op_id));

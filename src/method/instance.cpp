@@ -77,6 +77,10 @@ Status Instance::open_first_port() {
     log().write(LogLevel::warning, "{}; {}:// will serve once {} is up", message, scheme_.name,
                 port->name);
   }
+  for (const std::string& name : verbs::unknown_devices(**table, options)) {
+    log().write(LogLevel::warning, "device lists {}, and no RDMA port has that name now",
+                printable(name));
+  }
   port_name_ = port->name;
   return engine().adapters().named(port->device).map([](const auto&) {});
 }

@@ -9,17 +9,29 @@ namespace sluice::method {
 // Also before initialize, for the listen address. It does no I/O: the first post connects.
 bmi_method_addr* Method::look_up(const char* written) {
   if (written == nullptr || !find_scheme_entry(written, scheme_.name)) return nullptr;
-  auto destination = parse_bmi_address(written, scheme_.name);
+  auto entries = parse_bmi_addresses(written, scheme_.name);
+  auto& destination = entries.front();
   if (!destination) {
     host::write_to_log(LogLevel::error, destination.error().message);
     return nullptr;
   }
-  return &std::make_unique<Address>(method_id_, std::move(*destination)).release()->shared();
+  std::vector<HostPort> aliases;
+  for (Result<HostPort>& entry : std::span{entries}.subspan(1)) {
+    if (entry) {
+      aliases.push_back(std::move(*entry));
+    } else {
+      host::write_to_log(LogLevel::warning, entry.error().message + "; that entry is left out");
+    }
+  }
+  return &std::make_unique<Address>(method_id_, std::move(*destination), std::move(aliases))
+              .release()
+              ->shared();
 }
 
 protocol::Peer* Method::peer_of(Address& address) {
   if (const auto& destination = address.destination(); address.peer == nullptr && destination) {
-    address.peer = &instance_->engine().peers().look_up(*destination, address.carried());
+    address.peer =
+        &instance_->engine().peers().look_up(*destination, address.carried(), address.aliases());
   }
   return address.peer;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "base/ip_address.hpp"
 #include "session/session.hpp"
@@ -17,10 +18,12 @@ using session::Loss;
 // Called under the engine's lock: these take note, and call the engine back later.
 class Connector {
  public:
-  // Answered by PeerTable::on_dialed() or on_lost(). If it throws, nothing was begun.
-  virtual void dial(SessionId session, const HostPort& destination) = 0;
-  // The same, for a new link to where the session was first made.
-  virtual void redial(SessionId session, const wire::Identity& identity) = 0;
+  // To the first of the addresses that answers. Answered by PeerTable::on_dialed() or on_lost(). If
+  // it throws, nothing was begun.
+  virtual void dial(SessionId session, std::span<const HostPort> addresses) = 0;
+  // The same for a further link of a session. A side link's failure goes to on_side_dial_failed().
+  virtual void redial(SessionId session, const session::Redial& request) = 0;
+  virtual void let_go_of_side(SessionId session, std::uint32_t number) noexcept = 0;
   // Tells the connector of an accepted session that its link is lost, if that can be done.
   virtual void ask_for_redial(SessionId session) noexcept = 0;
   // The session is over, whether or not it had a link.

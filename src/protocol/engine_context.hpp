@@ -16,7 +16,8 @@ class PeerKeeper {
  public:
   virtual Result<SessionId> begin_session(Peer& peer) noexcept = 0;
   virtual void end_session(SessionId session) noexcept = 0;
-  virtual void redial(SessionId session, const wire::Identity& identity) = 0;
+  virtual void redial(SessionId session, const session::Redial& request) = 0;
+  virtual void let_go_of_side(SessionId session, std::uint32_t number) noexcept = 0;
   virtual void ask_for_redial(SessionId session) noexcept = 0;
   // The peer has no link and nothing open, so it may be time to let it go.
   virtual void on_idle(Peer& peer) = 0;
@@ -43,7 +44,7 @@ struct EngineContext {
   Operations operations{runtime.counters};
   Mailroom mailroom{runtime.options};
   Scheduler scheduler;
-  Shares shares{scheduler, heap.budget()};
+  Shares shares{runtime.timers, scheduler, heap.budget()};
   session::ReplayBudget replay_budget;
 };
 

@@ -7,22 +7,49 @@
 
 namespace sluice::protocol {
 
-Inbound::Grant::Grant(Inbound& owner, memory::Target exposed, std::size_t at,
+Inbound::Grant::Grant(Inbound& owner, Rail& on, memory::Target exposed, std::size_t at,
                       Share::Lease share_lease)
     : transfer{owner},
+      rail{&on},
       target{std::move(exposed)},
       offset{at},
       lease{std::move(share_lease)},
+      booking{on.book(target.bytes(), owner.shared_.runtime.timers.now())},
       bind{target.exposure().has_window() ? Bind::due : Bind::none} {}
+
+bool Inbound::Grant::post() {
+  const memory::Exposure& exposure = target.exposure();
+  if (bind == Bind::due) {
+    if (!rail->link()->bind(exposure, *this)) return false;
+    bind = Bind::posted;
+    ++transfer.shared_.runtime.counters[Counter::window_binds];
+    return true;
+  }
+  if (!rail->send_grant({transfer.id_, offset, exposure.has_window(), exposure.range()}))
+    return false;
+  state = State::open;
+  hook.unlink();
+  return true;
+}
 
 void Inbound::Grant::on_retired() {
   bind = Bind::none;
-  if (state == State::filled || state == State::withdrawn) transfer.schedule();
+  if (is_over()) transfer.schedule();
+}
+
+void Inbound::Grant::close(State how) {
+  SLUICE_ASSERT(!is_over());
+  state = how;
+  hook.unlink();
+  booking.reset();
+  how == State::filled ? transfer.gaps_.on_filled()
+                       : transfer.gaps_.put_back({offset, target.bytes()});
+  transfer.schedule();
 }
 
 Inbound::Inbound(Peer& peer, Share& share, TransferTable& table, Operation& receive,
                  const wire::Request& request)
-    : Transfer{peer, share, receive, request.id, request.bytes}, table_{table} {
+    : Transfer{peer, share, receive, request.id, request.bytes}, table_{table}, gaps_{bytes_} {
   table_.push(*this, key_of(id_));
   if (bytes_ > receive.posting.buffers.bytes()) reject(Errc::message_too_large);
   schedule();
@@ -30,9 +57,14 @@ Inbound::Inbound(Peer& peer, Share& share, TransferTable& table, Operation& rece
 
 Inbound::~Inbound() { table_.erase(*this); }
 
-Inbound::Grant* Inbound::first(Grant::State state) {
-  const auto found = std::ranges::find(grants_, state, &Grant::state);
-  return found == grants_.end() ? nullptr : &*found;
+bool Inbound::has_open_grant() const {
+  return std::ranges::find(grants_, Grant::State::open, &Grant::state) != grants_.end();
+}
+
+void Inbound::withdraw_if(auto&& unwanted) {
+  for (Grant& grant : grants_) {
+    if (!grant.is_over() && unwanted(grant)) grant.close(Grant::State::withdrawn);
+  }
 }
 
 // Grants move from list to list whole, so that letting go of memory never needs any.
@@ -40,25 +72,33 @@ Job* Inbound::plan() {
   TargetJob& job = job_.emplace(shared_.heap);
   for (auto next = grants_.begin(); next != grants_.end();) {
     const auto grant = next++;
-    const bool over =
-        grant->state == Grant::State::filled || grant->state == Grant::State::withdrawn;
-    if (!over || grant->bind == Grant::Bind::posted) continue;
+    if (!grant->is_over() || grant->bind == Grant::Bind::posted) continue;
     // Not left to the job: the link could end meanwhile, and a bound window would hold its QP.
     grant->target.exposure().destroy_window();
     grant->lease.reset();
     job.closed.splice(job.closed.end(), grants_, grant);
   }
   job.unwanted.swap(unwanted_);
-  if (exposed_bytes_ < bytes_ && !rejection_ && !concluded() && peer_.session()->flows()) {
-    const session::GrantRules rules = peer_.session()->grant_rules();
-    job.rules = {rules.whole, rules.may_use_window, shared_.runtime.options.copy_limit};
-    job.stretch = claim_stretch(bytes_ - exposed_bytes_,
-                                rules.whole ? Share::Cut::whole : Share::Cut::in_steps);
-  }
+  if (!gaps_.empty() && !rejection_ && !concluded()) plan_stretch(job);
   job.releases = !job.closed.empty() || job.unwanted;
   if (job.releases || job.stretch) return &job;
   job_.reset();
   return nullptr;
+}
+
+// The rail is booked now, so that the transfers which are planned next go elsewhere.
+void Inbound::plan_stretch(TargetJob& job) {
+  session::Session& session = *peer_.session();
+  const Extent gap = gaps_.first();
+  const auto [rail, bytes] = claimed_rail() != nullptr
+                                 ? session::Placement{claimed_rail(), gap.bytes}
+                                 : session.place(gap.bytes, table_.keys());
+  if (rail == nullptr || !rail->carries()) return;
+  const session::GrantRules rules = session.grant_rules(*rail);
+  job.rules = {rules.whole, rules.may_use_window, shared_.runtime.options.copy_limit};
+  job.stretch = claim_stretch(*rail, {gap.offset, bytes},
+                              rules.whole ? Share::Cut::whole : Share::Cut::in_steps);
+  if (job.stretch) booking_ = rail->book(job.stretch->bytes, shared_.runtime.timers.now());
 }
 
 void Inbound::TargetJob::run() noexcept {
@@ -82,36 +122,38 @@ void Inbound::finish() {
     shared_.adapters.for_each(&adapter::Adapter::fail_if_leaking);
     auto& exposed = job_->exposed;
     if (job_->releases || (exposed && *exposed)) shared_.scheduler.on_memory_moved();
-    if (exposed) take_up(*exposed);
+    if (exposed) take_up(*exposed, job_->stretch.value().offset);
+    booking_.reset();
     job_.reset();
   }
   if (grants_.empty() && !unwanted_) report_if_concluded();
 }
 
-void Inbound::take_up(Result<memory::Target>& exposed) {
+void Inbound::take_up(Result<memory::Target>& exposed, std::size_t offset) {
   if (!wants_stretch() || rejection_) {
     if (exposed) unwanted_ = std::move(*exposed);
     schedule();
   } else if (exposed) {
-    const Status added = attempt([&] { add_grant(std::move(*exposed)); });
+    const Status added = attempt([&] { add_grant(std::move(*exposed), offset); });
     if (!added) reject(give_up(added.error()));
   } else if (const auto code = wait_or_give_up(exposed.error(), memory::PinUse::granting)) {
     reject(*code);
   }
 }
 
-void Inbound::add_grant(memory::Target target) {
-  Grant& grant = grants_.emplace_back(*this, std::move(target), exposed_bytes_, take_lease());
-  cursor_.skip(grant.target.bytes());
-  exposed_bytes_ += grant.target.bytes();
-  peer_.queue_control(*this);
-  if (exposed_bytes_ < bytes_) schedule();
+void Inbound::add_grant(memory::Target target, std::size_t offset) {
+  Rail& rail = *claimed_rail();
+  std::list<Grant> added;
+  Grant& grant = added.emplace_back(*this, rail, std::move(target), offset, take_lease());
+  gaps_.take({offset, grant.target.bytes()});
+  grants_.splice(grants_.end(), added);
+  rail.queue(grant);
+  if (!gaps_.empty()) schedule();
 }
 
 bool Inbound::post_control(session::Session& session) {
-  Grant* const grant = first(Grant::State::unsent);
-  if (!(grant != nullptr ? post_grant(session, *grant) : post_verdict(session))) return false;
-  if (first(Grant::State::unsent) == nullptr) control_hook.unlink();
+  if (!post_verdict(session)) return false;
+  control_hook.unlink();
   if (concluded()) schedule();
   return true;
 }
@@ -123,54 +165,47 @@ bool Inbound::post_verdict(session::Session& session) {
                                                : session.send_rejection({id_, reason});
 }
 
-bool Inbound::post_grant(session::Session& session, Grant& grant) {
-  const memory::Exposure& exposure = grant.target.exposure();
-  if (grant.bind == Grant::Bind::due) {
-    if (!session.bind(exposure, grant)) return false;
-    grant.bind = Grant::Bind::posted;
-    ++shared_.runtime.counters[Counter::window_binds];
-    return true;
-  }
-  const wire::OneRangeGrant message{id_, grant.offset, exposure.has_window(), exposure.range()};
-  if (!session.send_grant(message)) return false;
-  grant.state = Grant::State::open;
-  return true;
-}
-
-Status Inbound::on_done(std::optional<std::uint32_t> invalidated_key) {
-  Grant* const grant = first(Grant::State::open);
-  if (grant == nullptr)
+Status Inbound::on_done(const session::Carrier& carrier) {
+  const auto grant = std::ranges::find_if(grants_, [&](const Grant& each) {
+    return each.state == Grant::State::open && each.rail == &carrier.rail;
+  });
+  if (grant == grants_.end())
     return failure(Errc::protocol, "the peer finished a write that was not granted");
 
   memory::Exposure& exposure = grant->target.exposure();
   // An invalidation proves nothing unless the bind is known to have come before it.
   if (exposure.has_window() && grant->bind == Grant::Bind::none &&
-      invalidated_key == exposure.range().key) {
+      carrier.invalidated_key == exposure.range().key) {
     exposure.note_invalidated();
   }
-  grant->state = Grant::State::filled;
-  SLUICE_ASSERT(grant->offset == received_bytes_);
+  carrier.rail.on_arrived(grant->target.bytes(), shared_.runtime.timers.now());
+  grant->close(Grant::State::filled);
   received_bytes_ += grant->target.bytes();
-  schedule();
   conclude_if_settled();
   return {};
 }
 
+// It follows the last write only on its own link. On another, one may still be on its way.
 void Inbound::on_abort(wire::StopReason reason) {
+  for (const Grant& grant : grants_) {
+    if (grant.state == Grant::State::open && grant.rail->is_side()) {
+      grant.rail->fence({Errc::cancelled, "a transfer on it was aborted"});
+    }
+  }
   control_hook.unlink();
   conclude(rejection_.value_or(code_for(reason)));
 }
 
 void Inbound::try_to_cancel() {
-  if (!rejection_ && peer_.session()->can_end_early(first(Grant::State::open) != nullptr))
-    reject(Errc::cancelled);
+  if (!rejection_ && peer_.session()->can_end_early(has_open_grant())) reject(Errc::cancelled);
 }
 
 // Open grants stay until the sender has filled them or has answered with an abort.
 void Inbound::reject(Errc code) {
   rejection_ = code;
   stop_claiming();
-  withdraw(Grant::State::unsent);
+  withdraw_if([](const Grant& grant) { return grant.state == Grant::State::unsent; });
+  schedule();
   peer_.queue_control(*this);
   conclude_if_settled();
 }
@@ -181,44 +216,39 @@ void Inbound::conclude_if_settled() {
     control_hook.unlink();  // A rejection that has not left yet came too late.
     shared_.operations.keep_place(operation());
     conclude(Errc::none);
-  } else if (rejection_ && first(Grant::State::open) == nullptr) {
+  } else if (rejection_ && !has_open_grant()) {
     conclude(*rejection_);
   }
   if (concluded() && peer_.session()->has_receipts()) peer_.queue_control(*this);
 }
 
-void Inbound::withdraw(Grant::State state) {
-  for (Grant& grant : grants_) {
-    if (grant.state == state) grant.state = Grant::State::withdrawn;
-  }
-  schedule();
-}
-
 void Inbound::on_concluded() {
   table_.erase(*this);
-  withdraw(Grant::State::unsent);
-  withdraw(Grant::State::open);
+  withdraw_if([](const Grant& /*grant*/) { return true; });
 }
 
-bool Inbound::in_flight() const {
-  return std::ranges::count(grants_, Grant::Bind::posted, &Grant::bind) > 0;
+bool Inbound::depends_on(const Rail& rail) const {
+  return std::ranges::any_of(grants_, [&](const Grant& grant) {
+    return grant.rail == &rail && (!grant.is_over() || grant.bind == Grant::Bind::posted);
+  });
 }
 
-void Inbound::before_link_ends() {
-  for (Grant& grant : grants_) grant.target.exposure().destroy_window();
+void Inbound::before_link_ends(const Rail& rail) {
+  if (booking_.get() == &rail) booking_.reset();
+  for (Grant& grant : grants_) {
+    if (grant.rail != &rail) continue;
+    grant.target.exposure().destroy_window();
+    grant.booking.reset();
+  }
 }
 
-void Inbound::let_go_of_link() {
-  for (Grant& grant : grants_) grant.bind = Grant::Bind::none;
-}
-
-void Inbound::rewind() {
-  withdraw(Grant::State::unsent);
-  withdraw(Grant::State::open);
-  exposed_bytes_ = received_bytes_;
-  seek(received_bytes_);
-  control_hook.unlink();
-  conclude_if_settled();
+void Inbound::let_go_of(const Rail& rail) {
+  withdraw_if([&](const Grant& grant) { return grant.rail == &rail; });
+  for (Grant& grant : grants_) {
+    if (grant.rail != &rail) continue;
+    grant.rail = nullptr;
+    grant.bind = Grant::Bind::none;
+  }
 }
 
 }  // namespace sluice::protocol

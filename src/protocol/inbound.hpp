@@ -16,27 +16,37 @@ class Inbound final : public Transfer {
           const wire::Request& request);
   ~Inbound() override;
 
-  Status on_done(std::optional<std::uint32_t> invalidated_key);
+  Status on_done(const session::Carrier& carrier);
   void on_abort(wire::StopReason reason);
 
   bool post_control(session::Session& session) override;
   [[nodiscard]] bool begun() const override { return true; }
-  void before_link_ends() override;
+  void before_link_ends(const Rail& rail) override;
   Job* plan() override;
   void finish() override;
 
  private:
-  struct Grant final : session::Ticket {
+  struct Grant final : Rail::Offer {
     enum class State : std::uint8_t { unsent, open, filled, withdrawn };
     enum class Bind : std::uint8_t { none, due, posted };
 
-    Grant(Inbound& owner, memory::Target exposed, std::size_t at, Share::Lease share_lease);
+    Grant(Inbound& owner, Rail& on, memory::Target exposed, std::size_t at,
+          Share::Lease share_lease);
+    bool post() override;
     void on_retired() override;
 
+    [[nodiscard]] bool is_over() const {
+      return state == State::filled || state == State::withdrawn;
+    }
+    // Then it can be destroyed without the lock.
+    void close(State how);
+
     Inbound& transfer;
+    Rail* rail;  // Null once that link is lost.
     memory::Target target;
     std::size_t offset;
     Share::Lease lease;
+    Rail::Booking booking;
     State state = State::unsent;
     Bind bind;
   };
@@ -56,23 +66,24 @@ class Inbound final : public Transfer {
   };
 
   void try_to_cancel() override;
-  void let_go_of_link() override;
-  void rewind() override;
-  [[nodiscard]] bool in_flight() const override;
+  void let_go_of(const Rail& rail) override;
+  void take_stock() override { conclude_if_settled(); }
+  [[nodiscard]] bool depends_on(const Rail& rail) const override;
   void on_concluded() override;
 
-  Grant* first(Grant::State state);
-  void take_up(Result<memory::Target>& exposed);
-  void add_grant(memory::Target target);
-  bool post_grant(session::Session& session, Grant& grant);
+  [[nodiscard]] bool has_open_grant() const;
+  void plan_stretch(TargetJob& job);
+  void take_up(Result<memory::Target>& exposed, std::size_t offset);
+  void add_grant(memory::Target target, std::size_t offset);
   bool post_verdict(session::Session& session);
   void reject(Errc code);
-  void withdraw(Grant::State state);
+  void withdraw_if(auto&& unwanted);
   void conclude_if_settled();
 
   TransferTable& table_;
   std::list<Grant> grants_;
-  std::size_t exposed_bytes_ = 0;
+  Gaps gaps_;
+  Rail::Booking booking_;  // For the stretch that its job is exposing.
   std::size_t received_bytes_ = 0;
   std::optional<Errc> rejection_;
   std::optional<memory::Target> unwanted_;  // Exposed by a job that events have overtaken.

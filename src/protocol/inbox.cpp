@@ -44,8 +44,10 @@ inline void Inbox::fill(Operation& receive, wire::Bytes payload) {
 // If it cannot, the receive has failed, and the link must: the sender would wait for ever.
 Status Inbox::start_transfer(Operation& receive, const wire::Request& request) {
   if (request.bytes > receive.posting.buffers.bytes()) log_too_large(receive, request.bytes);
-  Status started = attempt(
-      [&] { peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, receive, request)); });
+  Status started = attempt([&] {
+    peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, receive, request),
+                request.bytes);
+  });
   if (!started) shared_.operations.fail(receive, started.error().code);
   return started;
 }
@@ -104,10 +106,11 @@ Status Inbox::on_request(const wire::Request& request) {
   });
 }
 
-Status Inbox::on_done(const wire::Done& done, std::optional<std::uint32_t> invalidated_key) {
+Status Inbox::on_done(const wire::Done& done, const session::Carrier& carrier) {
   if (Transfer* transfer = transfers_.oldest(key_of(done.id))) {
-    return static_cast<Inbound*>(transfer)->on_done(invalidated_key);
+    return static_cast<Inbound*>(transfer)->on_done(carrier);
   }
+  if (carrier.rail.is_side()) return {};  // An abort on the main link has overtaken it.
   return peer_.session()->on_stray_done();
 }
 

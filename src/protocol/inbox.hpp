@@ -11,7 +11,7 @@ class Inbox : Immovable {
  public:
   Inbox(Peer& peer, EngineContext& shared);
 
-  void receive_through(GrantBudget& port) { share_.receive_through(port); }
+  void receive_through(const std::string& port) { share_.receive_through(port); }
 
   // Gives the receive the oldest unclaimed message with its tag, if there is one.
   bool claim(Operation& receive);
@@ -23,7 +23,7 @@ class Inbox : Immovable {
   Status on_unclaimed(const wire::Eager& message);
   Status on_unexpected(const wire::Unexpected& message);
   Status on_request(const wire::Request& request);
-  Status on_done(const wire::Done& done, std::optional<std::uint32_t> invalidated_key);
+  Status on_done(const wire::Done& done, const session::Carrier& carrier);
   void on_abort(const wire::Abort& abort);
 
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }

@@ -40,6 +40,7 @@ class MatchTable : Immovable {
   explicit MatchTable(std::uint64_t seed = 0) : multiplier_{seed | 1U} {}
 
   [[nodiscard]] bool empty() const { return keys_ == 0; }
+  [[nodiscard]] std::size_t keys() const { return keys_; }
 
   void push(T& item, std::uint64_t key) {
     MatchHook<T>& hook = item.*Hook;

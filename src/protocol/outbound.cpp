@@ -12,10 +12,12 @@ constexpr std::size_t kMostOpenGrants = 64;
 
 }  // namespace
 
-Outbound::Slice::Slice(Outbound& transfer, memory::Source source, std::vector<wire::RemoteRange> to,
-                       std::optional<Closing> closing, Share::Lease lease)
+Outbound::Slice::Slice(Outbound& transfer, const Rail& rail, memory::Source source,
+                       std::vector<wire::RemoteRange> to, std::optional<Closing> closing,
+                       Share::Lease lease)
     : BulkWrite{source.pieces(), std::move(to), closing},
       transfer_{transfer},
+      rail_{&rail},
       source_{std::move(source)},
       lease_{std::move(lease)} {}
 
@@ -32,24 +34,29 @@ Outbound::Outbound(Peer& peer, Share& share, TransferTable& table, Operation& se
 
 Outbound::~Outbound() { table_.erase(*this); }
 
-Status Outbound::on_grant(const wire::Grant& grant) {
-  if (!granted_bytes_) start_at(grant.offset);
-  const std::size_t wanted = bytes_ - *granted_bytes_;
-  OpenGrant open;
+// A receiver that has the last word may grant any bytes. Any other must take them in order, since
+// the sender counts them to know when it has finished.
+Result<std::size_t> Outbound::bytes_left_from(std::size_t offset) const {
+  const bool fits = peer_.session()->has_receipts() ? offset <= bytes_ : offset == granted_bytes_;
+  if (fits && grants_.size() < kMostOpenGrants) return bytes_ - offset;
+  return failure(Errc::protocol, "the peer granted bytes at {} of {}, with {} grants open", offset,
+                 bytes_, grants_.size());
+}
+
+Status Outbound::on_grant(const wire::Grant& grant, Rail& rail) {
+  const Result<std::size_t> wanted = bytes_left_from(grant.offset);
+  if (!wanted) return forward_failure(wanted);
+  OpenGrant open{&rail, {grant.offset, 0}};
   std::size_t offered = 0;
   for (std::size_t i = 0; i < grant.ranges.size(); ++i) {
     wire::RemoteRange range = grant.ranges[i];
     offered += range.bytes;
     range.bytes =
-        static_cast<std::uint32_t>(std::min<std::size_t>(range.bytes, wanted - open.bytes));
+        static_cast<std::uint32_t>(std::min<std::size_t>(range.bytes, *wanted - open.extent.bytes));
     if (range.bytes > 0) open.ranges.push_back(range);
-    open.bytes += range.bytes;
+    open.extent.bytes += range.bytes;
   }
-  if (grant.offset != *granted_bytes_ || grants_.size() == kMostOpenGrants) {
-    return failure(Errc::protocol, "the peer granted {} bytes at {}, with {} of {} granted already",
-                   offered, grant.offset, *granted_bytes_, bytes_);
-  }
-  const Result<bool> accepted = peer_.session()->accepts_grant(offered, wanted);
+  const Result<bool> accepted = peer_.session()->accepts_grant(offered, *wanted);
   if (!accepted) return forward_failure(accepted);
   if (!*accepted) {
     conclude(Errc::message_too_large);
@@ -57,17 +64,22 @@ Status Outbound::on_grant(const wire::Grant& grant) {
   }
   if (grant.wants_invalidation) open.key_to_invalidate = open.ranges.front().key;
   std::ranges::reverse(open.ranges);
-  if (!begun()) reach_ = Reach::granted;
-  *granted_bytes_ += grants_.emplace_back(std::move(open)).bytes;
+  // Only now, since a send may move to a copy of its buffers until it has begun.
+  if (!begun()) cursor_ = memory::Cursor{operation().posting.buffers};
+  peer_.session()->on_transfer(bytes_);
+  granted_bytes_ += grants_.emplace_back(std::move(open)).extent.bytes;
   schedule();
   return {};
 }
 
-// The receiver cannot have more than was ever sent. The cursor is made only now, since a send may
-// move to a copy of its buffers until it has begun.
-void Outbound::start_at(std::size_t offset) {
-  granted_bytes_ = submitted_bytes_ = std::min(offset, furthest_bytes_);
-  seek(submitted_bytes_);
+void Outbound::drop_if(auto&& unwanted) {
+  for (auto next = slices_.begin(); next != slices_.end();) {
+    const auto slice = next++;
+    if (!unwanted(*slice)) continue;
+    slice->detach();
+    spent_.splice(spent_.end(), slices_, slice);
+    schedule();
+  }
 }
 
 Job* Outbound::plan() {
@@ -75,10 +87,21 @@ Job* Outbound::plan() {
   job.spent.swap(spent_);
   job.unwanted.swap(unwanted_);
   job.releases = !job.spent.empty() || job.unwanted;
-  if (!grants_.empty()) job.stretch = claim_stretch(grants_.front().bytes, Share::Cut::in_steps);
+  plan_stretch(job);
   if (job.releases || job.stretch) return &job;
   job_.reset();
   return nullptr;
+}
+
+// The grant that is served goes to the front, so that one on a rail which has failed holds up no
+// other.
+void Outbound::plan_stretch(SourceJob& job) {
+  const auto grant = std::ranges::find_if(grants_, [&](const OpenGrant& each) {
+    return claimed_rail() != nullptr ? each.rail == claimed_rail() : each.rail->carries();
+  });
+  if (grant == grants_.end()) return;
+  grants_.splice(grants_.begin(), grants_, grant);
+  job.stretch = claim_stretch(*grant->rail, grant->extent, Share::Cut::in_steps);
 }
 
 void Outbound::SourceJob::run() noexcept {
@@ -114,11 +137,12 @@ void Outbound::take_up(Result<memory::Source>& staged) {
 }
 
 void Outbound::submit(memory::Source source) {
-  SLUICE_ASSERT(!grants_.empty() && source.bytes() <= grants_.front().bytes);
-  cursor_.skip(source.bytes());
+  SLUICE_ASSERT(!grants_.empty() && source.bytes() <= grants_.front().extent.bytes);
   OpenGrant& grant = grants_.front();
+  Rail& rail = *grant.rail;
+  const std::size_t length = source.bytes();
   std::vector<wire::RemoteRange> to;
-  for (std::size_t left = source.bytes(); left > 0;) {
+  for (std::size_t left = length; left > 0;) {
     wire::RemoteRange& range = grant.ranges.back();
     const auto bytes = static_cast<std::uint32_t>(std::min<std::size_t>(range.bytes, left));
     to.push_back({range.address, bytes, range.key});
@@ -127,37 +151,33 @@ void Outbound::submit(memory::Source source) {
     range.bytes -= bytes;
     if (range.bytes == 0) grant.ranges.pop_back();
   }
-  grant.bytes -= source.bytes();
-  submitted_bytes_ += source.bytes();
-  furthest_bytes_ = std::max(furthest_bytes_, submitted_bytes_);
+  grant.extent = {grant.extent.offset + length, grant.extent.bytes - length};
 
   std::optional<session::BulkWrite::Closing> closing;
-  if (grant.bytes == 0) {
+  if (grant.extent.bytes == 0) {
     closing = {id_, grant.key_to_invalidate};
     grants_.pop_front();
   }
-  peer_.session()->write(
-      slices_.emplace_back(*this, std::move(source), std::move(to), closing, take_lease()));
+  rail.write(
+      slices_.emplace_back(*this, rail, std::move(source), std::move(to), closing, take_lease()),
+      length);
   if (!grants_.empty()) schedule();
 }
 
-void Outbound::on_slice_staged() {
-  if (concluded() || submitted_bytes_ < bytes_ || slices_.back().waiting()) return;
-  reach_ = Reach::final_done_staged;
-  if (!peer_.session()->has_receipts()) Operations::hold_answers_to(operation());
+void Outbound::on_slice_staged(std::size_t bytes) {
+  if (concluded()) return;
+  staged_bytes_ += bytes;
+  if (may_be_whole() && !peer_.session()->has_receipts()) Operations::hold_answers_to(operation());
 }
 
-// Slices retire in the order of their submission.
-void Outbound::on_slice_written() {
-  SLUICE_ASSERT(!slices_.empty() && slices_.front().written());
-  drop(slices_.begin());
-  if (slices_.empty() && submitted_bytes_ == bytes_ && !peer_.session()->has_receipts()) {
-    conclude(Errc::none);
-  }
+void Outbound::on_slice_written(const Slice& slice) {
+  SLUICE_ASSERT(slice.written());
+  drop_if([&](const Slice& each) { return &each == &slice; });
+  if (slices_.empty() && may_be_whole() && !peer_.session()->has_receipts()) conclude(Errc::none);
 }
 
 Status Outbound::on_receipt(std::optional<wire::StopReason> failed) {
-  if (!failed && reach_ != Reach::final_done_staged) {
+  if (!failed && !may_be_whole()) {
     return failure(Errc::protocol, "the peer confirmed a transfer that was not sent whole");
   }
   if (!failed) Operations::hold_answers_to(operation());
@@ -165,19 +185,13 @@ Status Outbound::on_receipt(std::optional<wire::StopReason> failed) {
   return {};
 }
 
-void Outbound::drop(std::list<Slice>::iterator slice) {
-  slice->detach();
-  spent_.splice(spent_.end(), slices_, slice);
-  schedule();
-}
-
 // Once the last done message has left, the receiver may have the whole message.
 void Outbound::on_reject(wire::StopReason reason) {
-  if (reach_ != Reach::final_done_staged) abort(code_for(reason));
+  if (!may_be_whole()) abort(code_for(reason));
 }
 
 void Outbound::try_to_cancel() {
-  if (reach_ != Reach::final_done_staged && peer_.session()->can_end_early(begun())) {
+  if (!may_be_whole() && peer_.session()->can_end_early(begun())) {
     abort(Errc::cancelled);
   }
 }
@@ -201,17 +215,21 @@ void Outbound::abort(Errc code) {
 void Outbound::on_concluded() {
   table_.erase(*this);
   grants_.clear();
-  while (!slices_.empty() && !slices_.back().started()) drop(std::prev(slices_.end()));
-  if (!slices_.empty() && slices_.back().waiting()) slices_.back().abandon();
+  drop_if([](const Slice& slice) { return !slice.started(); });
+  for (Slice& slice : slices_) {
+    if (slice.waiting()) slice.abandon();
+  }
 }
 
-void Outbound::let_go_of_link() {
-  while (!slices_.empty()) drop(slices_.begin());
+void Outbound::let_go_of(const Rail& rail) {
+  drop_if([&](const Slice& slice) { return slice.rail() == &rail; });
+  grants_.remove_if([&](const OpenGrant& grant) { return grant.rail == &rail; });
 }
 
-void Outbound::rewind() {
-  grants_.clear();
-  granted_bytes_.reset();
+bool Outbound::depends_on(const Rail& rail) const {
+  return std::ranges::count(slices_, &rail, &Slice::rail) +
+             std::ranges::count(grants_, &rail, &OpenGrant::rail) >
+         0;
 }
 
 // It follows every write that was staged, so it also tells the receiver that no more will land.

@@ -16,37 +16,38 @@ class Outbound final : public Transfer {
   Outbound(Peer& peer, Share& share, TransferTable& table, Operation& send, wire::TransferId id);
   ~Outbound() override;
 
-  Status on_grant(const wire::Grant& grant);
+  Status on_grant(const wire::Grant& grant, Rail& rail);
   void on_reject(wire::StopReason reason);
   Status on_receipt(std::optional<wire::StopReason> failed);
 
   bool post_control(session::Session& session) override;
-  [[nodiscard]] bool begun() const override { return reach_ != Reach::announced; }
+  [[nodiscard]] bool begun() const override { return granted_bytes_ > 0; }
   Job* plan() override;
   void finish() override;
 
  private:
-  // How far it has ever got, on any link.
-  enum class Reach : std::uint8_t { announced, granted, final_done_staged };
-
+  // What is left of one.
   struct OpenGrant {
-    std::vector<wire::RemoteRange> ranges;  // What is left of it, last first.
-    std::size_t bytes = 0;
-    std::optional<std::uint32_t> key_to_invalidate;
+    Rail* rail;
+    Extent extent;
+    std::vector<wire::RemoteRange> ranges{};  // Last first.
+    std::optional<std::uint32_t> key_to_invalidate{};
   };
 
   // The source lives until the adapter has finished the slice's last request.
   class Slice final : public session::BulkWrite {
    public:
-    Slice(Outbound& transfer, memory::Source source, std::vector<wire::RemoteRange> to,
-          std::optional<Closing> closing, Share::Lease lease);
-    void on_staged() override { transfer_.on_slice_staged(); }
-    void on_retired() override { transfer_.on_slice_written(); }
+    Slice(Outbound& transfer, const Rail& rail, memory::Source source,
+          std::vector<wire::RemoteRange> to, std::optional<Closing> closing, Share::Lease lease);
+    void on_staged() override { transfer_.on_slice_staged(source_.bytes()); }
+    void on_retired() override { transfer_.on_slice_written(*this); }
+    [[nodiscard]] const Rail* rail() const { return rail_; }
     // After this it can be destroyed without the lock.
     void detach();
 
    private:
     Outbound& transfer_;
+    const Rail* rail_;
     memory::Source source_;
     Share::Lease lease_;
   };
@@ -67,27 +68,26 @@ class Outbound final : public Transfer {
 
   void try_to_cancel() override;
   void stop_waiting() override;
-  void let_go_of_link() override;
-  void rewind() override;
-  [[nodiscard]] bool in_flight() const override { return !slices_.empty(); }
+  void let_go_of(const Rail& rail) override;
+  [[nodiscard]] bool depends_on(const Rail& rail) const override;
   void on_concluded() override;
 
-  void start_at(std::size_t offset);
+  // From then on the receiver may have the whole message. Bytes that are sent again count again.
+  [[nodiscard]] bool may_be_whole() const { return staged_bytes_ >= bytes_; }
+  [[nodiscard]] Result<std::size_t> bytes_left_from(std::size_t offset) const;
+  void plan_stretch(SourceJob& job);
   void take_up(Result<memory::Source>& staged);
   void submit(memory::Source source);
-  void on_slice_staged();
-  void on_slice_written();
-  void drop(std::list<Slice>::iterator slice);
+  void on_slice_staged(std::size_t bytes);
+  void on_slice_written(const Slice& slice);
+  void drop_if(auto&& unwanted);
   void abort(Errc code);
 
   TransferTable& table_;
   std::list<OpenGrant> grants_;
   std::list<Slice> slices_;
-  Reach reach_ = Reach::announced;
-  // Nothing until the first grant on this link has said where the receiver stands.
-  std::optional<std::size_t> granted_bytes_;
-  std::size_t submitted_bytes_ = 0;
-  std::size_t furthest_bytes_ = 0;  // Submitted on any link.
+  std::size_t granted_bytes_ = 0;
+  std::size_t staged_bytes_ = 0;
   std::list<Slice> spent_;
   std::optional<memory::Source> unwanted_;  // Staged by a job that events have overtaken.
   wire::StopReason abort_reason_{};

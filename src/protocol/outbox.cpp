@@ -105,17 +105,17 @@ void Outbox::encode_front(wire::Space space, wire::Holds holds) {
   }
   const wire::TransferId id{next_id_++};
   wire::encode(space, wire::Request{send.posting.tag, id, bytes});
-  peer_.adopt(std::make_unique<Outbound>(peer_, share_, transfers_, send, id));
+  peer_.adopt(std::make_unique<Outbound>(peer_, share_, transfers_, send, id), bytes);
   queue_.pop_front();
 }
 
-Status Outbox::on_grant(const wire::Grant& grant, session::Session& session) {
+Status Outbox::on_grant(const wire::Grant& grant, Rail& rail) {
   if (Transfer* transfer = transfers_.oldest(key_of(grant.id))) {
-    return static_cast<Outbound*>(transfer)->on_grant(grant);
+    return static_cast<Outbound*>(transfer)->on_grant(grant, rail);
   }
   if (!was_announced(grant.id))
     return failure(Errc::protocol, "the peer granted an unknown transfer");
-  return session.on_late_grant(grant);
+  return peer_.session()->on_late_grant(grant);
 }
 
 Status Outbox::on_reject(const wire::Reject& reject) {

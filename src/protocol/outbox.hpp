@@ -33,7 +33,7 @@ class Outbox : Immovable {
     return (!queue_.empty() || any_set_aside_) && send_waiting(session);
   }
 
-  Status on_grant(const wire::Grant& grant, session::Session& session);
+  Status on_grant(const wire::Grant& grant, Rail& rail);
   Status on_reject(const wire::Reject& reject);
   Status on_receipt(const wire::Receipt& receipt);
 

@@ -97,15 +97,14 @@ void Peer::queue_control(Transfer& transfer) {
   session_->wake();
 }
 
-Status Peer::on_message(const wire::Message& message,
-                        std::optional<std::uint32_t> invalidated_key) {
+Status Peer::on_message(const wire::Message& message, const session::Carrier& carrier) {
   return std::visit(
       Overloaded{
           [&](const wire::Eager& eager) { return inbox_.on_unclaimed(eager); },
           [&](const wire::Unexpected& unexpected) { return inbox_.on_unexpected(unexpected); },
           [&](const wire::Request& request) { return inbox_.on_request(request); },
-          [&](const wire::Grant& grant) { return outbox_.on_grant(grant, *session_); },
-          [&](const wire::Done& done) { return inbox_.on_done(done, invalidated_key); },
+          [&](const wire::Grant& grant) { return outbox_.on_grant(grant, carrier.rail); },
+          [&](const wire::Done& done) { return inbox_.on_done(done, carrier); },
           [&](const wire::Reject& reject) { return outbox_.on_reject(reject); },
           [&](const wire::Receipt& receipt) { return outbox_.on_receipt(receipt); },
           [&](const wire::Abort& abort) {
@@ -117,9 +116,10 @@ Status Peer::on_message(const wire::Message& message,
       message);
 }
 
-void Peer::adopt(std::unique_ptr<Transfer> transfer) {
+void Peer::adopt(std::unique_ptr<Transfer> transfer, std::size_t bytes) {
   transfers_.push_back(*transfer.release());
   retain();
+  session_->on_transfer(bytes);
 }
 
 void Peer::destroy(Transfer& transfer) {

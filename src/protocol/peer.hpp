@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "protocol/inbox.hpp"
 #include "protocol/outbox.hpp"
@@ -25,11 +26,14 @@ class Peer final : Immovable, private session::Listener {
   enum class State : std::uint8_t { apart, dialling, connected, ending };
 
   // A peer with no destination has connected to us, and is gone for good when its session is.
-  Peer(EngineContext& shared, PeerKeeper& keeper, std::optional<HostPort> destination);
+  Peer(EngineContext& shared, PeerKeeper& keeper, std::optional<HostPort> destination,
+       std::vector<HostPort> aliases);
   ~Peer();
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::optional<HostPort>& destination() const { return destination_; }
+  // Its destination, the others that its address lists, and those that its last session proved.
+  [[nodiscard]] std::vector<HostPort> addresses() const;
   [[nodiscard]] const std::optional<IpEndpoint>& remote() const { return remote_; }
   [[nodiscard]] State state() const {
     if (session_) return session_->is_open() ? State::connected : State::ending;
@@ -96,7 +100,7 @@ class Peer final : Immovable, private session::Listener {
   // For its inbox, its outbox and their transfers.
   [[nodiscard]] EngineContext& shared() const { return shared_; }
   Backlog& backlog() { return backlog_; }
-  void adopt(std::unique_ptr<Transfer> transfer);
+  void adopt(std::unique_ptr<Transfer> transfer, std::size_t bytes);
   void destroy(Transfer& transfer);
   void queue_control(Transfer& transfer);
   void count_sent(std::size_t bytes);
@@ -113,15 +117,18 @@ class Peer final : Immovable, private session::Listener {
  private:
   bool send_next() override;
   bool deliver(wire::Tag tag, wire::Bytes payload) override { return inbox_.deliver(tag, payload); }
-  Status on_message(const wire::Message& message,
-                    std::optional<std::uint32_t> invalidated_key) override;
+  Status on_message(const wire::Message& message, const session::Carrier& carrier) override;
   [[nodiscard]] bool has_open_operations() const override {
     return inbox_.has_waiting() || !outbox_.empty() || !transfers_.empty();
   }
-  void before_link_ends() override;
+  void before_link_ends(const Rail& rail) override;
+  void on_link_lost(const Rail& rail) override;
   void on_paused(const Error& cause) override;
-  void redial(const wire::Identity& identity) override;
+  void redial(const session::Redial& request) override;
   void on_resumed() override;
+  void on_side_ready(const Rail& rail, const std::string& theirs, bool returns) override;
+  void on_side_failed(const session::PortPair& ports, const Error& cause) override;
+  void let_go_of_side(std::uint32_t number) noexcept override;
   void on_ended(const session::Ending& ending) override;
 
   // A receipt goes first, so that the peer reports its send ahead of our answer.
@@ -133,7 +140,8 @@ class Peer final : Immovable, private session::Listener {
   Operation& send_later(Posting posting);
   void place(Operation& operation);
   Errc ensure_session();
-  void receive_through(const std::string& port_name);
+  void put_to_work(const Rail& rail);
+  void remember_addresses();
   void end_session(Errc code);
   void log_ending(const session::Ending& ending);
   [[nodiscard]] bool is_everyday(const Error& error) const;
@@ -157,6 +165,8 @@ class Peer final : Immovable, private session::Listener {
 
   PeerKeeper& keeper_;
   std::optional<HostPort> destination_;
+  std::vector<HostPort> aliases_;
+  std::vector<HostPort> proved_addresses_;
   std::optional<IpEndpoint> remote_;
   std::string name_;  // Kept, so that a failure can be logged with no memory to spare.
   LogLevel outage_level_ = LogLevel::info;  // Its end is logged as its beginning was.

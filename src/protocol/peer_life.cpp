@@ -1,17 +1,21 @@
 // How a peer gets a session, and what happens when it loses one.
+#include <algorithm>
 #include <utility>
 
 #include "protocol/peer.hpp"
+#include "session/resumable_session.hpp"
 
 namespace sluice::protocol {
 
-Peer::Peer(EngineContext& shared, PeerKeeper& keeper, std::optional<HostPort> destination)
+Peer::Peer(EngineContext& shared, PeerKeeper& keeper, std::optional<HostPort> destination,
+           std::vector<HostPort> aliases)
     : shared_{shared},
       outbox_{*this, shared},
       inbox_{*this, shared},
       backlog_{shared.mailroom.budgets(), [this] { on_holds_changed(); }},
       keeper_{keeper},
       destination_{std::move(destination)},
+      aliases_{std::move(aliases)},
       name_{destination_ ? printable(destination_->to_string()) : "a new peer"},
       stuck_timer_{[this] { on_stuck_check(); }},
       linger_timer_{[this] { keeper_.on_idle(*this); }} {}
@@ -19,7 +23,7 @@ Peer::Peer(EngineContext& shared, PeerKeeper& keeper, std::optional<HostPort> de
 // Only when the engine itself ends is anything still open.
 Peer::~Peer() {
   if (Observer* const observer = shared_.operations.observer()) observer->on_destroyed(*this);
-  before_link_ends();
+  if (session_) session_->for_each_rail([this](const Rail& rail) { before_link_ends(rail); });
   session_.reset();
   transfers_.clear_and_dispose(std::default_delete<Transfer>{});
   inbox_.discard_unclaimed();
@@ -35,19 +39,34 @@ Errc Peer::ensure_session() {
   return Errc::none;
 }
 
-void Peer::receive_through(const std::string& port_name) {
-  inbox_.receive_through(
-      shared_.shares.grants_by_port.try_emplace(port_name, shared_.runtime.timers).first->second);
+std::vector<HostPort> Peer::addresses() const {
+  std::vector<HostPort> all{destination_.value()};
+  for (const std::vector<HostPort>* more : {&aliases_, &proved_addresses_}) {
+    for (const HostPort& address : *more) {
+      if (std::ranges::count(all, address) == 0) all.push_back(address);
+    }
+  }
+  return all;
+}
+
+void Peer::remember_addresses() {
+  const session::ResumableSession* const resumable = resumable_session();
+  if (resumable == nullptr || resumable->rails() == nullptr) return;
+  std::vector<HostPort> proved;
+  for (const IpAddress& address : resumable->rails()->proved_addresses()) {
+    proved.push_back({address.to_string(), remote_.value().port});
+  }
+  if (!proved.empty()) proved_addresses_ = std::move(proved);
 }
 
 Status Peer::attach(SessionId id, Connection connection) {
   SLUICE_ASSERT(session_ == nullptr);
   if (!destination_) name_ = connection.remote.to_string();
-  receive_through(connection.port_name);
+  inbox_.receive_through(connection.port.name);
   const IpEndpoint remote = connection.remote;
   const auto role = destination_ ? session::Role::connector : session::Role::acceptor;
-  auto opened = session::Session::open(std::move(connection), role, *this, shared_.runtime,
-                                       shared_.replay_budget);
+  auto opened = session::Session::open(std::move(connection), role, *this,
+                                       {shared_.runtime, shared_.adapters, shared_.replay_budget});
   if (!opened) return forward_failure(opened);
   inbox_.discard_unclaimed();  // Nothing from an earlier life meets a receive of this one.
   session_ = std::move(*opened);
@@ -89,12 +108,15 @@ void Peer::close() {
   }
 }
 
-void Peer::before_link_ends() {
-  for (Transfer& transfer : transfers_) transfer.before_link_ends();
+void Peer::before_link_ends(const Rail& rail) {
+  for (Transfer& transfer : transfers_) transfer.before_link_ends(rail);
+}
+
+void Peer::on_link_lost(const Rail& rail) {
+  for (Transfer& transfer : transfers_) transfer.on_link_lost(rail);
 }
 
 void Peer::on_paused(const Error& cause) {
-  for (Transfer& transfer : transfers_) transfer.on_link_lost();
   if (!destination_) keeper_.ask_for_redial(session_id_.value());
   outage_level_ = is_everyday(cause) ? LogLevel::info : LogLevel::warning;
   shared_.runtime.log.write(outage_level_, "the link with {} on {} is lost: {}; {}", name(),
@@ -102,22 +124,46 @@ void Peer::on_paused(const Error& cause) {
                             destination_ ? "redialling" : "waiting for the peer to redial");
 }
 
-void Peer::redial(const wire::Identity& identity) { keeper_.redial(session_id_.value(), identity); }
+void Peer::redial(const session::Redial& request) { keeper_.redial(session_id_.value(), request); }
+
+void Peer::put_to_work(const Rail& rail) {
+  inbox_.receive_through(rail.port_name());
+  for (Transfer& transfer : transfers_) shared_.scheduler.schedule(transfer);
+}
+
+void Peer::on_side_ready(const Rail& rail, const std::string& theirs, bool returns) {
+  put_to_work(rail);
+  shared_.runtime.log.write(returns ? LogLevel::warning : LogLevel::info,
+                            "the rail with {} from {} to {} is in service", name(),
+                            rail.port_name(), theirs);
+}
+
+void Peer::on_side_failed(const session::PortPair& ports, const Error& cause) {
+  shared_.runtime.log.write(LogLevel::warning,
+                            "the rail with {} from {} to {} is lost: {}; the others go on", name(),
+                            ports.ours, ports.theirs, cause.message);
+}
+
+void Peer::let_go_of_side(std::uint32_t number) noexcept {
+  if (session_id_) keeper_.let_go_of_side(*session_id_, number);
+}
 
 void Peer::on_resumed() {
-  receive_through(session_->port_name());
-  for (Transfer& transfer : transfers_) shared_.scheduler.schedule(transfer);
+  put_to_work(session_->main_rail());
   shared_.runtime.log.write(outage_level_, "the connection with {} has resumed on {}", name(),
                             session_->device_name());
 }
 
 void Peer::on_ended(const session::Ending& ending) {
   static_cast<void>(attempt([&] { log_ending(ending); }));
+  static_cast<void>(attempt([&] { remember_addresses(); }));
   --shared_.runtime.counters[Counter::peers];
-  before_link_ends();
-  session_.reset();
+  Rail& main = session_->main_rail();
+  before_link_ends(main);
+  main.drop_link();
   stuck_timer_.stop();
-  for (Transfer& transfer : transfers_) transfer.on_session_ended(ending.error.code);
+  for (Transfer& transfer : transfers_) transfer.on_session_ended(main, ending.error.code);
+  session_.reset();
 
   // Messages that arrived whole can still be claimed, unless the address may come to mean a new
   // life of a peer that never finished the old one.

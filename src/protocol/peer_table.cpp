@@ -7,14 +7,17 @@ namespace sluice::protocol {
 
 PeerTable::~PeerTable() { peers_.clear_and_dispose(std::default_delete<Peer>{}); }
 
-Peer& PeerTable::add(std::optional<HostPort> destination) {
+Peer& PeerTable::add(std::optional<HostPort> destination, std::vector<HostPort> aliases) {
   PeerKeeper& keeper = *this;
-  peers_.push_back(*std::make_unique<Peer>(shared_, keeper, std::move(destination)).release());
+  peers_.push_back(
+      *std::make_unique<Peer>(shared_, keeper, std::move(destination), std::move(aliases))
+           .release());
   return peers_.back();
 }
 
-Peer& PeerTable::look_up(HostPort destination, HostAddress* address) {
-  Peer& peer = add(std::move(destination));
+Peer& PeerTable::look_up(HostPort destination, HostAddress* address,
+                         std::vector<HostPort> aliases) {
+  Peer& peer = add(std::move(destination), std::move(aliases));
   peer.set_address(address);
   return peer;
 }
@@ -45,7 +48,7 @@ void PeerTable::forget(SessionId session) {
 
 Result<SessionId> PeerTable::begin_session(Peer& peer) noexcept {
   return open_session(peer, [&](SessionId session) {
-    if (connector_ != nullptr) connector_->dial(session, peer.destination().value());
+    if (connector_ != nullptr) connector_->dial(session, peer.addresses());
   });
 }
 
@@ -55,8 +58,12 @@ void PeerTable::end_session(SessionId session) noexcept {
   if (connector_ != nullptr) connector_->hang_up(session);
 }
 
-void PeerTable::redial(SessionId session, const wire::Identity& identity) {
-  if (connector_ != nullptr) connector_->redial(session, identity);
+void PeerTable::redial(SessionId session, const session::Redial& request) {
+  if (connector_ != nullptr) connector_->redial(session, request);
+}
+
+void PeerTable::let_go_of_side(SessionId session, std::uint32_t number) noexcept {
+  if (connector_ != nullptr) connector_->let_go_of_side(session, number);
 }
 
 void PeerTable::ask_for_redial(SessionId session) noexcept {
@@ -67,13 +74,23 @@ void PeerTable::on_dialed(SessionId session, Connection connection) noexcept {
   const auto entry = sessions_.find(session);
   if (entry == sessions_.end()) return;
   Peer& peer = *entry->second.peer;
-  session::ResumableSession* const paused = peer.resumable_session();
+  session::ResumableSession* const existing = peer.resumable_session();
+  const wire::Identity identity = connection.identity;
   const Status attached = attempt([&] {
-    return paused != nullptr ? paused->resume(std::move(connection))
-                             : peer.attach(session, std::move(connection));
+    return existing != nullptr ? existing->take(std::move(connection))
+                               : peer.attach(session, std::move(connection));
   });
-  if (!attached)
-    on_lost(session, paused != nullptr ? Loss::redial : Loss::session, attached.error());
+  if (attached) return;
+  if (identity.is_side()) return on_side_dial_failed(session, identity.rail, attached.error());
+  on_lost(session, existing != nullptr ? Loss::redial : Loss::session, attached.error());
+}
+
+void PeerTable::on_side_dial_failed(SessionId session, std::uint32_t number,
+                                    const Error& error) noexcept {
+  const auto entry = sessions_.find(session);
+  if (entry == sessions_.end()) return;
+  if (auto* const existing = entry->second.peer->resumable_session())
+    existing->on_side_dial_failed(number, error);
 }
 
 Result<SessionId> PeerTable::on_accepted(Connection connection) noexcept {
@@ -101,16 +118,13 @@ Result<SessionId> PeerTable::accept_again(Connection connection) {
   const auto known = by_secret_.find(connection.identity.secret);
   if (known == by_secret_.end()) return failure(Errc::reset, "its session has just ended");
   const SessionId session = known->second;
-  return session_of(session)->resumable()->resume(std::move(connection)).map([&] {
-    return session;
-  });
+  return session_of(session)->resumable()->take(std::move(connection)).map([&] { return session; });
 }
 
 Result<session::Way> PeerTable::make_way(const wire::Identity& identity) noexcept {
   const auto known = by_secret_.find(identity.secret);
   if (known == by_secret_.end()) return session::Way::unknown;
-  return attempt(
-      [&] { return session_of(known->second)->resumable()->make_way(identity.generation); });
+  return attempt([&] { return session_of(known->second)->resumable()->make_way(identity); });
 }
 
 void PeerTable::on_lost(SessionId session, Loss loss, const Error& error) noexcept {

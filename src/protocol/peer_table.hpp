@@ -16,7 +16,7 @@ class PeerTable final : Immovable, private PeerKeeper {
 
   void set_connector(Connector* connector) { connector_ = connector; }
 
-  Peer& look_up(HostPort destination, HostAddress* address);
+  Peer& look_up(HostPort destination, HostAddress* address, std::vector<HostPort> aliases = {});
   // The host has dropped the peer's address.
   void release(Peer& peer);
 
@@ -24,6 +24,7 @@ class PeerTable final : Immovable, private PeerKeeper {
   void on_dialed(SessionId session, Connection connection) noexcept;
   Result<SessionId> on_accepted(Connection connection) noexcept;
   void on_lost(SessionId session, Loss loss, const Error& error) noexcept;
+  void on_side_dial_failed(SessionId session, std::uint32_t number, const Error& error) noexcept;
   // Before a redial is accepted. See ResumableSession::make_way().
   Result<session::Way> make_way(const wire::Identity& identity) noexcept;
   // After trouble that could have touched anything: ends all sessions, and gives up the adapters.
@@ -56,7 +57,8 @@ class PeerTable final : Immovable, private PeerKeeper {
 
   Result<SessionId> begin_session(Peer& peer) noexcept override;
   void end_session(SessionId session) noexcept override;
-  void redial(SessionId session, const wire::Identity& identity) override;
+  void redial(SessionId session, const session::Redial& request) override;
+  void let_go_of_side(SessionId session, std::uint32_t number) noexcept override;
   void ask_for_redial(SessionId session) noexcept override;
   void on_idle(Peer& peer) override;
 
@@ -66,7 +68,7 @@ class PeerTable final : Immovable, private PeerKeeper {
 
   // Files the peer under a new session, unless `start` fails.
   Result<SessionId> open_session(Peer& peer, auto&& start) noexcept;
-  Peer& add(std::optional<HostPort> destination);
+  Peer& add(std::optional<HostPort> destination, std::vector<HostPort> aliases = {});
   void review(Peer& peer);
 
   EngineContext& shared_;

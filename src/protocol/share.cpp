@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/assert.hpp"
 
@@ -11,6 +12,10 @@ Share::Share(Peer& peer, Shares& all, memory::PinUse use)
     : peer_{peer},
       all_{all},
       direction_{use == memory::PinUse::sending ? all.sending : all.granting} {}
+
+void Share::receive_through(const std::string& port) {
+  ports_.try_emplace(port, all_.grants_by_port.try_emplace(port, all_.timers).first->second, *this);
+}
 
 std::size_t Share::fair_bytes() const {
   return direction_.share(all_.budget.largest_grant(), used_bytes_);
@@ -28,20 +33,24 @@ bool Share::has_room() const {
          (used_steps_ < all_.budget.steps_per_peer() && used_bytes_ + step_bytes() <= fair_bytes());
 }
 
-Share::Lease Share::enter(Waiter& waiter, std::size_t bytes, Cut cut) {
+Share::Lease Share::enter(Waiter& waiter, std::size_t bytes, Cut cut, const std::string& port) {
   SLUICE_ASSERT(bytes > 0);
   if (!waiter.hook.is_linked()) waiting_.push_back(waiter);
-  if (&waiting_.front() != &waiter || !has_room()) return nullptr;
+  if (&waiting_.front() != &waiter) return nullptr;
+  if (!has_room()) {
+    await_turn_at(nullptr);
+    return nullptr;
+  }
   // A stock sender does not count its writes, so it gets at most half as many grants at a time:
   // eight, of one range each, stay well inside its send queue.
-  const Release leave =
-      cut == Cut::whole ? Release{std::max<std::size_t>(2, bytes / all_.budget.step_bytes()), bytes}
-                        : Release{1, std::min(bytes, step_bytes())};
-  if (port_ != next_port_ && grants_.granted_bytes == 0) {
-    if (port_ != nullptr) port_->withdraw(grants_);
-    port_ = next_port_;
+  Release leave = cut == Cut::whole
+                      ? Release{std::max<std::size_t>(2, bytes / all_.budget.step_bytes()), bytes}
+                      : Release{1, std::min(bytes, step_bytes())};
+  if (!ports_.empty()) {
+    leave.port = &ports_.at(port);
+    await_turn_at(leave.port);
+    if (!leave.port->budget.take(leave.port->account, leave.bytes)) return nullptr;
   }
-  if (port_ != nullptr && !port_->take(grants_, leave.bytes)) return nullptr;
   used_steps_ += leave.steps;
   direction_.take(used_bytes_, leave.bytes);
   withdraw(waiter);
@@ -50,8 +59,14 @@ Share::Lease Share::enter(Waiter& waiter, std::size_t bytes, Cut cut) {
 
 void Share::withdraw(Waiter& waiter) {
   waiter.hook.unlink();
-  if (port_ != nullptr && waiting_.empty()) port_->withdraw(grants_);
+  if (waiting_.empty()) await_turn_at(nullptr);
   call_next();
+}
+
+// Only its first waiter can want a turn, so that is at one port at most.
+void Share::await_turn_at(PortAccount* port) {
+  PortAccount* const earlier = std::exchange(awaited_port_, port);
+  if (earlier != nullptr && earlier != port) earlier->budget.withdraw(earlier->account);
 }
 
 void Share::note_pinned(Lease& lease) {
@@ -80,12 +95,15 @@ void Share::Release::operator()(Share* share) const {
   }
   share->used_steps_ -= steps;
   share->direction_.give(share->used_bytes_, bytes);
-  if (share->port_ != nullptr) share->port_->give(share->grants_, bytes);
+  if (port != nullptr) port->budget.give(port->account, bytes);
   share->call_next();
 }
 
+// One that waits for room here would hold up a port's queue for other peers. It finds that out, and
+// leaves, in enter().
 void Share::call_next() {
-  if (!waiting_.empty() && has_room()) all_.scheduler.schedule(waiting_.front().owner);
+  if (!waiting_.empty() && (has_room() || awaited_port_ != nullptr))
+    all_.scheduler.schedule(waiting_.front().owner);
 }
 
 }  // namespace sluice::protocol

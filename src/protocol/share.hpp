@@ -23,9 +23,19 @@ class Share : Immovable {
     ListHook hook{};
   };
 
+  // What it has granted through one port.
+  struct PortAccount {
+    PortAccount(GrantBudget& port, Share& share)
+        : budget{port}, account{.on_turn = [&share] { share.call_next(); }} {}
+
+    GrantBudget& budget;
+    GrantBudget::Account account;
+  };
+
   struct Release {
     std::size_t steps = 0;
     std::size_t bytes = 0;
+    PortAccount* port = nullptr;
     bool pinned = false;
     void operator()(Share* share) const;
   };
@@ -35,12 +45,12 @@ class Share : Immovable {
 
   Share(Peer& peer, Shares& all, memory::PinUse use);
 
-  // For receiving: the budget of the port that its grants are for.
-  void receive_through(GrantBudget& port) { next_port_ = &port; }
+  // For receiving, before the first grant through that port.
+  void receive_through(const std::string& port);
 
   // For the first step of `bytes`, or for all of them. Null if the waiter must wait; its owner is
   // scheduled when it is next.
-  Lease enter(Waiter& waiter, std::size_t bytes, Cut cut);
+  Lease enter(Waiter& waiter, std::size_t bytes, Cut cut, const std::string& port);
   void withdraw(Waiter& waiter);
   // The lease has got its memory, and from now on it is up to the peer when that comes back.
   void note_pinned(Lease& lease);
@@ -53,15 +63,15 @@ class Share : Immovable {
   [[nodiscard]] std::size_t fair_bytes() const;
   [[nodiscard]] std::size_t step_bytes() const;
   [[nodiscard]] bool has_room() const;
+  void await_turn_at(PortAccount* port);
   void note_moved();
   void call_next();
 
   Peer& peer_;
   Shares& all_;
   memory::FairShares& direction_;
-  GrantBudget::Account grants_{.on_turn = [this] { call_next(); }};
-  GrantBudget* port_ = nullptr;       // That the account is with. Only for receiving.
-  GrantBudget* next_port_ = nullptr;  // It moves there once it has nothing granted.
+  std::map<std::string, PortAccount> ports_;  // Only for receiving.
+  PortAccount* awaited_port_ = nullptr;
   std::size_t used_steps_ = 0;
   std::size_t used_bytes_ = 0;
   std::size_t pinned_passes_ = 0;
@@ -71,6 +81,7 @@ class Share : Immovable {
 
 // What the shares of all peers have in common.
 struct Shares {
+  Timers& timers;
   Scheduler& scheduler;
   const memory::PinBudget& budget;
   std::map<std::string, GrantBudget> grants_by_port{};

@@ -1,5 +1,6 @@
 #include "protocol/transfer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "protocol/peer.hpp"
@@ -36,21 +37,25 @@ void Transfer::cancel() {
 // One that only waits for its job gains nothing by the loss of the link.
 void Transfer::on_cancel_overdue() {
   if (!concluded()) stop_waiting();
-  if (concluded() && !in_flight()) return;
-  peer_.on_lost(Loss::link, {Errc::reset, "a transfer could not be cancelled any other way"});
+  if (peer_.session() == nullptr) return;
+  peer_.session()->for_each_rail([this](const Rail& rail) {
+    if (!depends_on(rail)) return;
+    rail.fence({rail.is_side() ? Errc::cancelled : Errc::reset,
+                "a transfer could not be cancelled any other way"});
+  });
 }
 
-void Transfer::on_link_lost() {
-  let_go_of_link();
+void Transfer::on_link_lost(const Rail& rail) {
+  let_go_of(rail);
   stop_claiming();
-  lease_.reset();
-  if (!concluded()) rewind();
+  if (rail_ == &rail) lease_.reset();
+  if (!concluded()) take_stock();
   schedule();
 }
 
-void Transfer::on_session_ended(Errc code) {
+void Transfer::on_session_ended(const Rail& main, Errc code) {
   control_hook.unlink();
-  let_go_of_link();
+  let_go_of(main);
   conclude(code);
 }
 
@@ -62,18 +67,20 @@ void Transfer::conclude(Errc outcome) {
   on_concluded();
 }
 
-std::optional<Transfer::Stretch> Transfer::claim_stretch(std::size_t bytes, Share::Cut cut) {
-  if (!peer_.session()->flows()) return std::nullopt;
+std::optional<Transfer::Stretch> Transfer::claim_stretch(Rail& rail, Extent wanted,
+                                                         Share::Cut cut) {
+  SLUICE_ASSERT(!lease_ || rail_ == &rail);
+  if (!rail.carries()) return std::nullopt;
   const bool was_waiting = waiter_.hook.is_linked();
-  if (!lease_) lease_ = share_.enter(waiter_, bytes, cut);
-  if (lease_) return Stretch{cursor_, lease_.get_deleter().bytes, peer_.session()->domain()};
-  if (!was_waiting) ++shared_.runtime.counters[Counter::share_waits];
-  return std::nullopt;
-}
-
-void Transfer::seek(std::size_t offset) {
-  cursor_ = memory::Cursor{operation().posting.buffers};
-  cursor_.skip(offset);
+  if (!lease_) lease_ = share_.enter(waiter_, wanted.bytes, cut, rail.port_name());
+  if (!lease_) {
+    if (!was_waiting) ++shared_.runtime.counters[Counter::share_waits];
+    return std::nullopt;
+  }
+  rail_ = &rail;
+  cursor_.seek(wanted.offset);
+  return Stretch{cursor_, wanted.offset, std::min(wanted.bytes, lease_.get_deleter().bytes),
+                 rail.domain()};
 }
 
 Share::Lease Transfer::take_lease() {
@@ -97,7 +104,7 @@ std::optional<Errc> Transfer::wait_or_give_up(const Error& refusal, memory::PinU
     shared_.adapters.for_each(&adapter::Adapter::fail_if_dead);
   }
   // The loss of its link will either end it, or have it try again.
-  if (concluded() || !peer_.session()->flows()) return std::nullopt;
+  if (concluded() || !rail_->carries()) return std::nullopt;
   if (refusal.code == Errc::no_buffers) lease_.reset();  // The peer's other transfers may fit.
   if (refusal.code == Errc::no_memory) evict_silent_holder();
   if (shortage && !hopeless(refusal) && shared_.scheduler.wait_for_memory(*this, use)) return {};

@@ -6,9 +6,12 @@
 #include <optional>
 
 #include "protocol/engine_context.hpp"
+#include "protocol/gaps.hpp"
 #include "protocol/share.hpp"
 
 namespace sluice::protocol {
+
+using session::Rail;
 
 // One end of a rendezvous:
 //
@@ -19,7 +22,8 @@ namespace sluice::protocol {
 //      |-------- done ---------------->|  /  receiver's memory demands
 //      |<------- receipt --------------|  only if the session can resume
 //
-// When a link is lost, both ends go back to the end of the last grant whose done message arrived.
+// The receiver picks a rail for each grant. When a link is lost both ends forget its grants, and
+// the receiver grants afresh what has no done message.
 //
 // Events only change its state and schedule it. finish() alone reports the operation,
 // and only when the transfer holds no memory any more: after that no adapter touches the buffers.
@@ -32,10 +36,10 @@ class Transfer : public JobOwner {
   void cancel();
   // Whether it has had to do with the operation's buffers yet.
   [[nodiscard]] virtual bool begun() const = 0;
-  // Before the session's queue pair is destroyed, and then one of the other two.
-  virtual void before_link_ends() {}
-  void on_link_lost();
-  void on_session_ended(Errc code);
+  // Before a rail's queue pair is destroyed, and then one of the other two.
+  virtual void before_link_ends(const Rail& /*rail*/) {}
+  void on_link_lost(const Rail& rail);
+  void on_session_ended(const Rail& main, Errc code);
 
   ListHook peer_hook;
   ListHook control_hook;
@@ -45,6 +49,7 @@ class Transfer : public JobOwner {
   // The bytes that one job is to make ready, and the device that they are for.
   struct Stretch {
     memory::Cursor cursor;
+    std::size_t offset;
     std::size_t bytes;
     std::shared_ptr<memory::Domain> domain;
   };
@@ -55,10 +60,12 @@ class Transfer : public JobOwner {
   virtual void try_to_cancel() = 0;
   // The peer has not agreed in time.
   virtual void stop_waiting() {}
-  virtual void let_go_of_link() = 0;
-  virtual void rewind() = 0;
-  // Whether the adapter has requests of it that have not retired.
-  [[nodiscard]] virtual bool in_flight() const = 0;
+  // Forgets all that it has there.
+  virtual void let_go_of(const Rail& rail) = 0;
+  // After that, if the session goes on.
+  virtual void take_stock() {}
+  // Whether it waits for the peer or the adapter there.
+  [[nodiscard]] virtual bool depends_on(const Rail& rail) const = 0;
   // No more messages for it are expected, and no more memory is wanted.
   virtual void on_concluded() = 0;
 
@@ -68,11 +75,13 @@ class Transfer : public JobOwner {
   [[nodiscard]] Operation& operation() const { return *operation_; }
   void schedule() { shared_.scheduler.schedule(*this); }
 
-  // As many of the next `bytes` as it may pin now, if any. The lease then goes with the memory.
-  std::optional<Stretch> claim_stretch(std::size_t bytes, Share::Cut cut);
+  // As much of the front of `wanted` as it may pin now, if any. The lease then goes with the
+  // memory.
+  std::optional<Stretch> claim_stretch(Rail& rail, Extent wanted, Share::Cut cut);
+  // A claim whose memory was refused stands, and is for the same rail when it is tried again.
+  [[nodiscard]] Rail* claimed_rail() const { return lease_ ? rail_ : nullptr; }
   // Whether the stretch that was claimed last still has a use.
   [[nodiscard]] bool wants_stretch() const { return lease_ != nullptr && !concluded(); }
-  void seek(std::size_t offset);
   void stop_claiming() { share_.withdraw(waiter_); }
   Share::Lease take_lease();
   // After memory was refused: nothing if it now waits for some, else the code to give up with.
@@ -86,7 +95,7 @@ class Transfer : public JobOwner {
   EngineContext& shared_;
   const wire::TransferId id_;
   const std::size_t bytes_;
-  memory::Cursor cursor_;  // At the first byte that has no memory made ready for it.
+  memory::Cursor cursor_;  // Where the last stretch began.
 
  private:
   void on_cancel_overdue();
@@ -97,6 +106,7 @@ class Transfer : public JobOwner {
   Share& share_;
   Share::Waiter waiter_{*this};
   Share::Lease lease_;
+  Rail* rail_ = nullptr;  // Of the lease.
   std::optional<Errc> outcome_;
   std::optional<Duration> too_large_since_;  // In shortage time.
   bool cancelled_ = false;

@@ -11,8 +11,8 @@ class NativeSession : public Session {
 
   [[nodiscard]] const char* dialect_name() const override { return "native"; }
 
-  [[nodiscard]] GrantRules grant_rules() const override {
-    return {.whole = false, .may_use_window = link()->dialect().peer_invalidates};
+  [[nodiscard]] GrantRules grant_rules(const Rail& rail) const override {
+    return {.whole = false, .may_use_window = rail.link()->dialect().peer_invalidates};
   }
   bool send_rejection(const wire::Reject& reject) override { return send_stop(reject); }
 

@@ -23,18 +23,25 @@ constexpr Duration pause_for_outage(Duration peer_timeout) {
 constexpr Duration pause_for_stopped_peer(Duration peer_timeout) { return 4 * peer_timeout; }
 
 // For one answer during a redial. A fresh attempt is quicker than the network's own back-off.
-constexpr Duration redial_patience(Duration peer_timeout) {
+// Where an attempt can go by the wrong ports, three must fit in what a pause has beyond T.
+constexpr Duration redial_patience(Duration peer_timeout, bool has_routes = false) {
   using namespace std::chrono_literals;
-  return std::min<Duration>(peer_timeout / 4, 750ms);
+  return std::min<Duration>(peer_timeout / (has_routes ? 12 : 4), 750ms);
 }
 
-// Between the starts of two redials. Clients lose a port together, so `noise` spreads them out.
-constexpr Duration redial_period(Duration peer_timeout, unsigned failures, std::uint64_t noise) {
+// From half of `most` to all of it. Clients lose a port together, and must not come back together.
+constexpr Duration jittered(Duration most, std::uint64_t noise) {
+  return most - most / 512 * static_cast<std::uint8_t>((noise * 0x9e3779b97f4a7c15) >> 56U);
+}
+
+// Between the starts of two redials.
+constexpr Duration redial_period(Duration peer_timeout, unsigned failures, std::uint64_t noise,
+                                 bool has_routes = false) {
   using namespace std::chrono_literals;
   if (failures == 0) return {};
-  const Duration most =
-      std::min<Duration>({2ms * (1U << std::min(failures, 8U)), 400ms, peer_timeout / 8});
-  return most - most / 512 * static_cast<std::uint8_t>((noise * 0x9e3779b97f4a7c15) >> 56U);
+  return jittered(std::min<Duration>({2ms * (1U << std::min(failures, 8U)), 400ms,
+                                      peer_timeout / (has_routes ? 24 : 8)}),
+                  noise);
 }
 
 // Links in a row that had something to do, and ended with none of it done. Sending again can repeat

@@ -12,14 +12,16 @@ constexpr Duration kTick = std::chrono::milliseconds{250};
 
 }  // namespace
 
-ResumableSession::ResumableSession(Listener& listener, Runtime& runtime, ReplayBudget& budget,
+ResumableSession::ResumableSession(Listener& listener, const Commons& commons,
                                    const Connection& first, Role role)
     : NativeSession{listener},
-      runtime_{runtime},
+      runtime_{commons.runtime},
       role_{role},
       identity_{first.identity},
-      log_{budget},
+      log_{commons.replay_budget},
       most_receive_credits_{first.dialect.receive_credits} {
+  if (first.dialect.rails)
+    rails_ = std::make_unique<RailSet>(*this, listener, commons, first, role);
   keep_in(log_);
   start_tick();
 }
@@ -29,7 +31,8 @@ bool ResumableSession::send_next() {
     if (resume_ == Word::due) return send_resume();
     return state() == SessionState::replaying && replay_next();
   }
-  return listener_.send_next() || (credit_request_ == Word::due && send_credit_request());
+  return (rails_ && rails_->send_next()) || NativeSession::send_next() ||
+         (credit_request_ == Word::due && send_credit_request());
 }
 
 // These were sent before any hold that the peer has now, so none stops them.
@@ -88,9 +91,26 @@ bool ResumableSession::confirm() {
   return false;
 }
 
-bool ResumableSession::send_grant(const wire::OneRangeGrant& grant) {
-  if (bulk_ == Bulk::none) bulk_ = Bulk::granted;
-  return NativeSession::send_grant(grant);
+void ResumableSession::for_each_rail(const std::function<void(Rail&)>& visit) {
+  visit(main_rail());
+  if (rails_) rails_->for_each_side(visit);
+}
+
+void ResumableSession::on_transfer(std::size_t bytes) {
+  if (rails_) rails_->on_transfer(bytes);
+}
+
+Placement ResumableSession::place(std::size_t bytes, std::size_t transfers) {
+  return rails_ ? rails_->place(bytes, transfers) : NativeSession::place(bytes, transfers);
+}
+
+Status ResumableSession::on_rails_message(const wire::Message& message) {
+  if (!rails_ || std::holds_alternative<wire::Hail>(message)) {
+    return failure(Errc::protocol, "the peer spoke of rails out of turn");
+  }
+  if (const auto* const ports = std::get_if<wire::Ports>(&message)) return rails_->on_ports(*ports);
+  rails_->on_notice(std::get<wire::Lost>(message));
+  return {};
 }
 
 Status ResumableSession::on_decoded(const wire::Message& message,
@@ -103,10 +123,8 @@ Status ResumableSession::on_decoded(const wire::Message& message,
   if (const auto* const grant = std::get_if<wire::Grant>(&message)) {
     barren_links_.on_grant(grant->id, grant->offset);
   }
-  if (std::holds_alternative<wire::Done>(message)) {
-    bulk_ = Bulk::arrived;
-    ++dones_;
-  }
+  if (std::holds_alternative<wire::Done>(message)) ++dones_;
+  if (wire::concerns_rails(message)) return on_rails_message(message);
   if (std::holds_alternative<wire::Goodbye>(message)) {
     end_with({{Errc::reset, "the peer said goodbye"}, true});
   }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 
 #include "session/native_session.hpp"
 #include "session/outage.hpp"
+#include "session/rail_set.hpp"
 
 namespace sluice::session {
 
@@ -24,18 +26,25 @@ enum class Way : std::uint8_t { clear, fencing, unknown };
 // late write can land. The data path is in resumable_session.cpp, the rest in resumption.cpp.
 class ResumableSession final : public NativeSession {
  public:
-  ResumableSession(Listener& listener, Runtime& runtime, ReplayBudget& budget,
-                   const Connection& first, Role role);
+  ResumableSession(Listener& listener, const Commons& commons, const Connection& first, Role role);
 
   [[nodiscard]] ResumableSession* resumable() override { return this; }
 
   // For a redial that has proved the secret: fences the link, which may still look healthy. Ask
   // again until the way is clear. It is an error if a later redial has come meanwhile.
-  Result<Way> make_way(std::uint32_t generation);
-  // If this fails or throws, nothing has changed.
-  Status resume(Connection connection);
+  // A side link needs nothing fenced.
+  Result<Way> make_way(const wire::Identity& identity);
+  // A new main link, or a side link. If this fails or throws, nothing has changed.
+  Status take(Connection connection);
+  void on_side_dial_failed(std::uint32_t number, const Error& error) noexcept {
+    if (rails_) rails_->on_dial_failed(number, error);
+  }
+  // Null unless both ends take rails, and one has several ports.
+  [[nodiscard]] RailSet* rails() const { return rails_.get(); }
 
-  bool send_grant(const wire::OneRangeGrant& grant) override;
+  void for_each_rail(const std::function<void(Rail&)>& visit) override;
+  void on_transfer(std::size_t bytes) override;
+  Placement place(std::size_t bytes, std::size_t transfers) override;
   void hold(wire::Holds holds) override;
   [[nodiscard]] bool peer_knew_of_hold(wire::Backlog kind) const override;
   bool confirm() override;
@@ -43,8 +52,6 @@ class ResumableSession final : public NativeSession {
   void on_loss(Loss loss, const Error& error) noexcept override;
 
  private:
-  // What has become of bulk data on this link.
-  enum class Bulk : std::uint8_t { none, granted, arrived };
   // A message that is sent once, when there is room.
   enum class Word : std::uint8_t { none, due, sent };
 
@@ -57,12 +64,15 @@ class ResumableSession final : public NativeSession {
   bool send_credit_request();
   Status on_decoded(const wire::Message& message,
                     std::optional<std::uint32_t> invalidated_key) override;
+  Status on_rails_message(const wire::Message& message);
   void start_tick();
   void on_tick();
 
   // resumption.cpp
   void on_stopped(const Error& error, link::Blame blame) noexcept override;
   void on_ended(const Ending& ending) override;
+  Status resume(Connection connection);
+  void finish(const Ending& ending);
   void pause(const Error& cause);
   bool link_was_in_vain();
   void plan_redial();
@@ -77,6 +87,7 @@ class ResumableSession final : public NativeSession {
   const Role role_;
   wire::Identity identity_;  // With the generation of the latest redial.
   ReplayLog log_;
+  std::unique_ptr<RailSet> rails_;
 
   Word credit_request_ = Word::none;
   std::uint32_t credit_request_ordinal_ = 0;
@@ -94,7 +105,6 @@ class ResumableSession final : public NativeSession {
   // An end closes a socket when it gives up a redial, and when it takes a newer link. Only while
   // neither can be the reason does that mean its death.
   bool socket_shows_death_ = true;
-  Bulk bulk_ = Bulk::none;
   std::uint64_t released_at_loss_ = 0;
   Futility futility_;
   BarrenLinks barren_links_;

@@ -30,6 +30,8 @@ void ResumableSession::end_with(const Ending& ending) noexcept {
   begin_to_end();
   redial_timer_.stop();
   deadline_.stop();
+  // After a goodbye they go last, or the peer would take their end for a fault.
+  if (rails_ && !ending_->orderly) rails_->give_up_sides();
   if (link() == nullptr) runtime_.timers.start(deadline_, {});
 }
 
@@ -42,6 +44,7 @@ void ResumableSession::on_stopped(const Error& error, link::Blame blame) noexcep
     if (cause_) {
       ++failed_redials_;
     } else {
+      if (rails_) rails_->on_main_stopped(error);
       cause_ = error;
       pause_limit_ = blame == link::Blame::path ? pause_for_outage(peer_timeout())
                                                 : pause_for_stopped_peer(peer_timeout());
@@ -54,8 +57,21 @@ void ResumableSession::on_ended(const Ending& ending) {
   if (is_open()) {
     pause(ending.error);
   } else {
-    listener_.on_ended(ending.orderly ? ending : Ending{ending_.value_or(ending)});
+    finish(ending.orderly ? ending : Ending{ending_.value_or(ending)});
   }
+}
+
+// Side rails must drain too. The last to go brings it here again.
+void ResumableSession::finish(const Ending& ending) {
+  begin_to_end();
+  if (!rails_ || !rails_->has_sides()) {
+    listener_.on_ended(ending);
+    return;
+  }
+  ending_ = ending;
+  deadline_.stop();
+  if (link() != nullptr) drop_link();
+  rails_->give_up_sides();
 }
 
 void ResumableSession::pause(const Error& cause) {
@@ -64,13 +80,13 @@ void ResumableSession::pause(const Error& cause) {
   futility_.on_link_lost(link_was_in_vain(), now);
   barren_links_.on_link_lost(log_.released() + counted_arrivals() + dones_);
   if (futility_.hopeless(peer_timeout(), now)) {
-    listener_.on_ended({make_error(cause.code, "{} queue pairs in a row got nothing through: {}",
-                                   futility_.count(), cause.message),
-                        false});
+    finish({make_error(cause.code, "{} queue pairs in a row got nothing through: {}",
+                       futility_.count(), cause.message),
+            false});
     return;
   }
-  listener_.before_link_ends();
   drop_link();
+  if (rails_) rails_->on_main_ended();
   move_to(SessionState::paused);
   log_.rewind();
   credit_request_ = resume_ = Word::none;
@@ -82,15 +98,15 @@ void ResumableSession::pause(const Error& cause) {
 
 bool ResumableSession::link_was_in_vain() {
   const bool none_taken = std::exchange(released_at_loss_, log_.released()) == log_.released();
-  const Bulk bulk = std::exchange(bulk_, Bulk::none);
   // Bulk data answers a grant, which went out behind all that had to be sent again.
-  return bulk == Bulk::granted || (bulk == Bulk::none && none_taken && !log_.empty());
+  if (main_rail().yield() == Rail::Yield::some) return false;
+  return main_rail().yield() == Rail::Yield::none_yet || (none_taken && !log_.empty());
 }
 
 void ResumableSession::plan_redial() {
   const std::uint64_t noise = (std::uint64_t{identity_.generation} << 8U) + identity_.secret[0];
   const unsigned failures = failed_redials_ + std::max(futility_.count(), barren_links_.count());
-  const Duration period = redial_period(peer_timeout(), failures, noise);
+  const Duration period = redial_period(peer_timeout(), failures, noise, rails_ != nullptr);
   const Duration passed = runtime_.timers.now() - redial_began_;
   runtime_.timers.start(redial_timer_, period - std::min(period, passed));
 }
@@ -104,18 +120,33 @@ void ResumableSession::on_redial_timer() {
   redial_began_ = runtime_.timers.now();
   socket_shows_death_ = false;
   ++identity_.generation;
-  const Status begun = attempt([&] { listener_.redial(identity_); });
+  const Status begun = attempt([&] {
+    listener_.redial({identity_, rails_ ? rails_->next_redial() : std::nullopt, rails_ != nullptr});
+  });
   if (!begun) on_loss(Loss::redial, begun.error());
 }
 
-Result<Way> ResumableSession::make_way(std::uint32_t generation) {
+Result<Way> ResumableSession::make_way(const wire::Identity& identity) {
   if (!is_open()) return Way::unknown;
+  if (identity.is_side()) {
+    if (rails_ && rails_->has_room_for_side()) return Way::clear;
+    return failure(Errc::refused, "its session has as many rails as it may");
+  }
+  const std::uint32_t generation = identity.generation;
   if (generation < identity_.generation || generation <= link_generation_) {
     return failure(Errc::reset, "a later redial has overtaken it");
   }
   identity_.generation = generation;
   on_loss(Loss::link, {Errc::reset, "the peer has lost its end"});
   return state() == SessionState::paused ? Way::clear : Way::fencing;
+}
+
+Status ResumableSession::take(Connection connection) {
+  if (!connection.identity.is_side()) return resume(std::move(connection));
+  if (!is_open() || !rails_ || !connection.dialect.resumes()) {
+    return failure(Errc::reset, "the session takes no further rail");
+  }
+  return rails_->take(std::move(connection));
 }
 
 Status ResumableSession::resume(Connection connection) {
@@ -132,7 +163,7 @@ Status ResumableSession::resume(Connection connection) {
     if (role_ == Role::acceptor) return;
     link()->hold(holds_);
     resume_ = Word::due;
-    runtime_.timers.start(redial_timer_, redial_patience(peer_timeout()));
+    runtime_.timers.start(redial_timer_, redial_patience(peer_timeout(), rails_ != nullptr));
   });
 }
 
@@ -160,6 +191,7 @@ Status ResumableSession::on_resume(const wire::Resume& resume) {
   deadline_.stop();
   cause_ = redial_failure_ = std::nullopt;
   failed_redials_ = 0;
+  if (rails_) rails_->on_main_resumed(link_generation_);
   ++runtime_.counters[Counter::resumes];
   wake();
   return {};
@@ -167,7 +199,7 @@ Status ResumableSession::on_resume(const wire::Resume& resume) {
 
 void ResumableSession::on_deadline() {
   if (ending_) {
-    listener_.on_ended(Ending{*ending_});
+    finish(Ending{*ending_});
     return;
   }
   const Error& cause = cause_.value();

@@ -10,11 +10,10 @@
 namespace sluice::session {
 
 Result<std::unique_ptr<Session>> Session::open(Connection connection, link::Role role,
-                                               Listener& listener, Runtime& runtime,
-                                               ReplayBudget& budget) {
+                                               Listener& listener, const Commons& commons) {
   std::unique_ptr<Session> session;
   if (connection.dialect.resumes()) {
-    session = std::make_unique<ResumableSession>(listener, runtime, budget, connection, role);
+    session = std::make_unique<ResumableSession>(listener, commons, connection, role);
   } else if (connection.dialect.is_stock()) {
     session = std::make_unique<StockSession>(listener);
   } else {
@@ -25,30 +24,31 @@ Result<std::unique_ptr<Session>> Session::open(Connection connection, link::Role
 
 Status Session::take_link(Connection connection, link::Role role) {
   device_name_ = connection.link->adapter().device().name();
-  port_name_ = std::move(connection.port_name);
-  const wire::Dialect& dialect = connection.dialect;
-  return connection.link
-      ->open(*this, dialect, manners(dialect, role), role, connection.largest_write_bytes)
-      .map([&] { link_ = std::move(connection.link); });
+  const link::Manners rules = manners(connection.dialect, role);
+  return main_.take_link(std::move(connection), *this, rules, role).map([&] {
+    main_.set_in_service(flows());
+  });
+}
+
+void Session::drop_link() {
+  listener_.before_link_ends(main_);
+  main_.drop_link();
+  listener_.on_link_lost(main_);
 }
 
 void Session::move_to(SessionState next) {
   SLUICE_ASSERT(may_move(state_, next));
   state_ = next;
+  main_.set_in_service(flows());
 }
 
 void Session::close() {
   begin_to_end();
-  link_->close();
+  link()->close();
 }
 
 void Session::on_loss(Loss /*loss*/, const Error& error) noexcept {
-  link_->on_error(error, link::Blame::session);
-}
-
-bool Session::send_grant(const wire::OneRangeGrant& grant) {
-  const auto write = [&](wire::Space space) { encode(space, grant, link_->dialect()); };
-  return link_->send(wire::kGrantBytes, link::Priority::control, write) != nullptr;
+  link()->on_error(error, link::Blame::session);
 }
 
 bool Session::on_arrival(wire::Bytes bytes) {
@@ -63,7 +63,7 @@ inline bool Session::deliver(wire::Bytes bytes) {
 }
 
 Status Session::on_message(wire::Bytes bytes, std::optional<std::uint32_t> invalidated_key) {
-  const auto message = wire::decode(bytes, link_->dialect());
+  const auto message = wire::decode(bytes, link()->dialect());
   if (!message) return forward_failure(message);
   if (const auto* const pack = std::get_if<wire::Pack>(&*message)) return unpack(pack->records);
   return on_decoded(*message, invalidated_key);
@@ -73,9 +73,9 @@ Status Session::on_decoded(const wire::Message& message,
                            std::optional<std::uint32_t> invalidated_key) {
   if (std::holds_alternative<wire::Goodbye>(message)) {
     begin_to_end();
-    link_->on_goodbye();
+    link()->on_goodbye();
   } else if (!std::holds_alternative<wire::Credit>(message)) {
-    return listener_.on_message(message, invalidated_key);
+    return listener_.on_message(message, {main_, invalidated_key});
   }
   return {};
 }

@@ -3,27 +3,17 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "base/ip_address.hpp"
-#include "link/link.hpp"
+#include "adapter/adapter_set.hpp"
+#include "session/listener.hpp"
 #include "session/replay_log.hpp"
 #include "session/session_state.hpp"
-#include "wire/handshake.hpp"
 
 namespace sluice::session {
-
-// A link whose queue pair is connected to a ready peer.
-struct Connection {
-  std::unique_ptr<link::Link> link;
-  wire::Dialect dialect;
-  std::uint32_t largest_write_bytes = 0;
-  IpEndpoint remote;
-  wire::Identity identity{};  // If the dialect resumes.
-  std::string port_name{};    // At this end.
-};
 
 // What is known to have gone wrong, by anyone but the session's link.
 enum class Loss : std::uint8_t {
@@ -33,31 +23,11 @@ enum class Loss : std::uint8_t {
   redial,   // One attempt at a new link has failed.
 };
 
-using link::Ending;
-using link::Role;
-
-// What a session tells the peer that owns it. An error or an exception ends the session.
-class Listener {
- public:
-  // Offers the session at most one waiting message, and returns whether it was taken.
-  virtual bool send_next() = 0;
-  // The short way for the commonest message. False if no receive waits for it.
-  virtual bool deliver(wire::Tag tag, wire::Bytes payload) = 0;
-  // Never one that is the session's own business, such as a credit or a pack.
-  virtual Status on_message(const wire::Message& message,
-                            std::optional<std::uint32_t> invalidated_key) = 0;
-  [[nodiscard]] virtual bool has_open_operations() const = 0;
-  // Before the link's queue pair is destroyed, and after. No grant of that link is good any more.
-  virtual void before_link_ends() = 0;
-  virtual void on_paused(const Error& cause) = 0;
-  // Answered by ResumableSession::resume(), or by a loss.
-  virtual void redial(const wire::Identity& identity) = 0;
-  virtual void on_resumed() = 0;
-  // No more is sent or delivered. The owner now destroys the session.
-  virtual void on_ended(const Ending& ending) = 0;
-
- protected:
-  ~Listener() = default;
+// What all sessions of an engine work with.
+struct Commons {
+  Runtime& runtime;
+  adapter::AdapterSet& adapters;
+  ReplayBudget& replay_budget;
 };
 
 // A stretch of a message on its way to the peer, and whoever waits for the adapter to finish one.
@@ -75,15 +45,14 @@ enum class Aftermath : std::uint8_t { nothing, abort_message, reset };
 
 class ResumableSession;
 
-// One life of the remote process: an ordered stream of messages, and writes of bulk data. All that
+// One life of the remote process: an ordered stream of messages, and rails for bulk data. All that
 // differs between the dialects is behind the virtual functions.
 class Session : Immovable, private link::LinkOwner {
  public:
   static constexpr std::size_t kLargestPacked = 2048;
 
   static Result<std::unique_ptr<Session>> open(Connection connection, link::Role role,
-                                               Listener& listener, Runtime& runtime,
-                                               ReplayBudget& budget);
+                                               Listener& listener, const Commons& commons);
   virtual ~Session() = default;
 
   [[nodiscard]] SessionState state() const { return state_; }
@@ -94,56 +63,56 @@ class Session : Immovable, private link::LinkOwner {
   [[nodiscard]] virtual ResumableSession* resumable() { return nullptr; }
 
   // For the log, the statistics and the tests. The link is null while it is paused.
-  [[nodiscard]] link::Link* link() const { return link_.get(); }
+  [[nodiscard]] link::Link* link() const { return main_.link(); }
   [[nodiscard]] const std::string& device_name() const { return device_name_; }
-  [[nodiscard]] const std::string& port_name() const { return port_name_; }
   [[nodiscard]] virtual const char* dialect_name() const = 0;
 
   // The caller's messages, while it flows. `encode` writes `bytes`. False means that nothing was
   // done.
   bool send_at_once(std::size_t bytes, auto&& encode) {
     if (!can_keep(bytes)) return false;
-    if (!link_->is_clear_for_inline(bytes)) return stage_and_post(bytes, encode);
+    if (!link()->is_clear_for_inline(bytes)) return stage_and_post(bytes, encode);
     send_inline(bytes, encode);
     return true;
   }
   // The short way of the same. The provider copies the message, so it is written into the log.
   [[nodiscard]] bool is_clear_for_inline(std::size_t bytes) const {
-    return link_->is_clear_for_inline(bytes) && log_has_room(bytes);
+    return link()->is_clear_for_inline(bytes) && log_has_room(bytes);
   }
   void send_inline(std::size_t bytes, auto&& encode) {
     std::array<std::byte, link::WorkRequest::kMostInlineBytes> room;
     const wire::Space message =
         log_ != nullptr ? log_->add(bytes, next_ordinal()) : wire::Space{room.data(), bytes};
     encode(message);
-    link_->send_inline(message);
+    link()->send_inline(message);
   }
   // Only from Listener::send_next(), which is called again when it is worth it.
   bool offer(std::size_t bytes, bool small, auto&& encode) {
-    if (small && link_->gathering()) return false;
+    if (small && link()->gathering()) return false;
     link::WorkRequest* const request = send_counted(bytes, link::Priority::data, encode);
-    if (request != nullptr && small && link_->count_small()) request->signal();
+    if (request != nullptr && small && link()->count_small()) request->signal();
     return request != nullptr;
   }
-  [[nodiscard]] bool could_pack() const { return link_->dialect().packs && link_->could_send(); }
+  [[nodiscard]] bool could_pack() const { return link()->dialect().packs && link()->could_send(); }
   // There is something new for send_next().
   void wake() {
-    if (link_) link_->flush_soon();
+    if (link() != nullptr) link()->flush_soon();
   }
 
-  // Rendezvous, while it flows. Those that return a bool are for send_next() too.
-  [[nodiscard]] const std::shared_ptr<memory::Domain>& domain() const {
-    return link_->adapter().domain();
+  [[nodiscard]] Rail& main_rail() { return main_; }
+  virtual void for_each_rail(const std::function<void(Rail&)>& visit) { visit(main_); }
+  // A rendezvous of that many bytes has begun, either way.
+  virtual void on_transfer(std::size_t /*bytes*/) {}
+  // For the front of `bytes` that are to be received, with so many `transfers` open.
+  virtual Placement place(std::size_t bytes, std::size_t /*transfers*/) {
+    return flows() ? Placement{&main_, bytes} : Placement{};
   }
-  [[nodiscard]] virtual GrantRules grant_rules() const = 0;
-  bool bind(const memory::Exposure& exposure, link::Ticket& ticket) {
-    return link_->bind(exposure, ticket);
-  }
-  virtual bool send_grant(const wire::OneRangeGrant& grant);
+  [[nodiscard]] virtual GrantRules grant_rules(const Rail& rail) const = 0;
+
+  // For send_next().
   virtual bool send_rejection(const wire::Reject& reject) = 0;
   bool send_abort(const wire::Abort& abort) { return send_stop(abort); }
   bool send_receipt(const wire::Receipt& receipt) { return send_stop(receipt); }
-  void write(link::BulkWrite& bulk) { link_->write(bulk); }
 
   // Whether a transfer ends with the receiver's word, since its bytes may have to be sent again.
   [[nodiscard]] bool has_receipts() const { return log_ != nullptr; }
@@ -158,16 +127,16 @@ class Session : Immovable, private link::LinkOwner {
   virtual Status on_stray_done() = 0;
 
   // Holds: those that we ask of the peer, and, while it flows, those that it asks of us.
-  virtual void hold(wire::Holds holds) { link_->hold(holds); }
+  virtual void hold(wire::Holds holds) { link()->hold(holds); }
   [[nodiscard]] virtual bool peer_knew_of_hold(wire::Backlog kind) const {
-    return link_->credits().peer_knew_of_hold(kind);
+    return link()->credits().peer_knew_of_hold(kind);
   }
   [[nodiscard]] virtual bool stops_receives(wire::Holds holds) const = 0;
   [[nodiscard]] virtual bool stops_transfers(wire::Holds holds) const = 0;
-  [[nodiscard]] wire::Holds peer_holds() const { return link_->credits().peer_holds(); }
+  [[nodiscard]] wire::Holds peer_holds() const { return link()->credits().peer_holds(); }
 
   // Whether all that was sent is known to have arrived. If not, it sets about finding out.
-  virtual bool confirm() { return link_->confirm(); }
+  virtual bool confirm() { return link()->confirm(); }
   // These lead to Listener::on_ended() later, unless the session can get over the loss.
   virtual void close();
   virtual void on_loss(Loss loss, const Error& error) noexcept;
@@ -179,9 +148,13 @@ class Session : Immovable, private link::LinkOwner {
                                               link::Role role) const = 0;
   // If this fails or throws, it has no link.
   Status take_link(Connection connection, link::Role role);
-  void drop_link() { link_.reset(); }
+  // Its queue pair has stopped.
+  void drop_link();
   void move_to(SessionState next);
-  void begin_to_end() noexcept { state_ = SessionState::ending; }
+  void begin_to_end() noexcept {
+    state_ = SessionState::ending;
+    main_.set_in_service(false);
+  }
   // From now on each counted message is kept there.
   void keep_in(ReplayLog& log) { log_ = &log; }
   [[nodiscard]] std::uint64_t counted_arrivals() const { return counted_arrivals_; }
@@ -191,7 +164,7 @@ class Session : Immovable, private link::LinkOwner {
     return send_counted(wire::kStopBytes, link::Priority::control, write) != nullptr;
   }
 
-  bool send_next() override { return listener_.send_next(); }
+  bool send_next() override { return main_.has_next() ? main_.send_next() : listener_.send_next(); }
   // For all but packs, and eager messages that a receive was waiting for.
   virtual Status on_decoded(const wire::Message& message,
                             std::optional<std::uint32_t> invalidated_key);
@@ -209,7 +182,7 @@ class Session : Immovable, private link::LinkOwner {
     return log_ == nullptr || log_->has_room(bytes);
   }
   bool can_keep(std::size_t bytes) { return log_has_room(bytes) || make_room(bytes); }
-  [[nodiscard]] std::uint32_t next_ordinal() const { return link_->credits().spent() + 1; }
+  [[nodiscard]] std::uint32_t next_ordinal() const { return link()->credits().spent() + 1; }
   auto keeping(auto& encode) {
     return [this, &encode](wire::Space space) {
       encode(space);
@@ -217,11 +190,11 @@ class Session : Immovable, private link::LinkOwner {
     };
   }
   link::WorkRequest* send_counted(std::size_t bytes, link::Priority priority, auto& encode) {
-    return can_keep(bytes) ? link_->send(bytes, priority, keeping(encode)) : nullptr;
+    return can_keep(bytes) ? link()->send(bytes, priority, keeping(encode)) : nullptr;
   }
   bool stage_and_post(std::size_t bytes, auto encode) {
     if (bytes > wire::kMessageBytes || !offer(bytes, bytes <= kLargestPacked, encode)) return false;
-    link_->post_sent();
+    link()->post_sent();
     return true;
   }
 
@@ -232,11 +205,10 @@ class Session : Immovable, private link::LinkOwner {
   Status unpack(wire::Bytes records);
 
   SessionState state_ = SessionState::flowing;
-  std::unique_ptr<link::Link> link_;
+  Rail main_{Rail::Kind::main};
   ReplayLog* log_ = nullptr;
   std::uint64_t counted_arrivals_ = 0;
   std::string device_name_;
-  std::string port_name_;
 };
 
 }  // namespace sluice::session

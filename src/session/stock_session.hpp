@@ -12,12 +12,12 @@ class StockSession final : public Session {
 
   [[nodiscard]] const char* dialect_name() const override { return "stock"; }
 
-  [[nodiscard]] GrantRules grant_rules() const override {
+  [[nodiscard]] GrantRules grant_rules(const Rail& /*rail*/) const override {
     return {.whole = true, .may_use_window = false};
   }
   // A grant of nothing lets the sender finish.
   bool send_rejection(const wire::Reject& reject) override {
-    return send_grant({reject.id, 0, false, {}});
+    return main_rail().send_grant({reject.id, 0, false, {}});
   }
 
   [[nodiscard]] bool can_end_early(bool granted) const override { return !granted; }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <functional>
 #include <list>
 #include <mutex>
@@ -92,6 +93,8 @@ class Host : public HostLock {
   [[nodiscard]] bool is_up(std::uint16_t port_id) const {
     return (fabric_.board().ports_down & port_bit(port_id)) == 0;
   }
+  // Until when a port with a rate is sending what it has been given.
+  Time& busy_until(std::uint16_t port_id) { return busy_until_.at(port_id % kPortsPerHost); }
   [[nodiscard]] std::optional<std::uint16_t> port_with(const Address& address) const;
   void require_port(std::uint32_t device, std::uint32_t port) const;
 
@@ -130,6 +133,7 @@ class Host : public HostLock {
   bool powered_ = true;
   bool wants_stats_ = false;
   Faults faults_;
+  std::array<Time, kPortsPerHost> busy_until_{};
   Counts totals_{};
   std::uint32_t serial_ = 0;
   std::uint64_t activity_ = 0;

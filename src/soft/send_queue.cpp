@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr std::uint8_t kForEver = 7;
 constexpr Duration kBusyPause = 200us;
+constexpr std::uint64_t kLargestPacedPacket = 16384;
 
 Duration rnr_pause(std::uint8_t code) {
   if (code == 1) return 10us;
@@ -162,7 +163,7 @@ Time SendQueue::next_wr_due() const {
   if (sent_ >= startable_ || out_of_retries_) return kNever;
   const Request& work = request(sent_);
   if (completes_early(work) ? stream_.is_full() : !stream_.is_empty()) return kNever;
-  return std::max(transmit_after_, Time(work.due));
+  return std::max({transmit_after_, port_free_at_, Time(work.due)});
 }
 
 Time SendQueue::transmit_due() const {
@@ -197,13 +198,29 @@ std::uint64_t SendQueue::transmit(std::uint64_t max_bytes) {
   } else if (qp_.profile().rxe_quirks && !qp_.port_is_usable()) {
     end_transmission(IBV_WC_LOC_QP_OP_ERR);
   } else {
+    if (rate() != 0) max_bytes = std::min(max_bytes, kLargestPacedPacket);
     const Range part{sent_bytes_, std::min(max_bytes, work.message.length - sent_bytes_)};
     const Pieces local(sges(sent_), part);
     const Packet packet{qp_.path(), work.message, psn_, part, local.span()};
     react(completes_early(work) ? stream_.send(packet) : qp_.send_packet(packet), part.length);
+    occupy_port(part.length);
     return part.length;
   }
   return 0;
+}
+
+std::uint32_t SendQueue::rate() const {
+  return qp_.owner().settings().rate_of((qp_.path().local_port % kMaxPorts) + 1);
+}
+
+// A packet arrives at once, and the next waits for as long as it would have taken.
+void SendQueue::occupy_port(std::uint64_t bytes) {
+  constexpr Duration kLatestStart = 2ms;  // So that a thread which wakes late costs no bandwidth.
+  if (rate() == 0) return;
+  Time& busy_until = qp_.host().busy_until(qp_.path().local_port);
+  busy_until = std::max(busy_until, qp_.host().fabric().now() - kLatestStart) +
+               Duration{bytes * 8000 / rate()};
+  port_free_at_ = busy_until;
 }
 
 ibv_wc_status SendQueue::run_locally(const Request& work) {

@@ -68,6 +68,8 @@ class SendQueue {
   [[nodiscard]] bool owns_memory(std::uint64_t number) const;
   ibv_wc_status run_locally(const Request& work);
   void react(const Reply& reply, std::uint64_t bytes);
+  [[nodiscard]] std::uint32_t rate() const;
+  void occupy_port(std::uint64_t bytes);
   void on_arrived();
   void on_silence();
   void on_not_ready(std::uint8_t timer);
@@ -97,6 +99,7 @@ class SendQueue {
   std::uint32_t timeouts_ = 0;
   std::uint32_t rnr_naks_ = 0;
   Time transmit_after_{};
+  Time port_free_at_{};  // Of its last packet.
   Time complete_after_{};
   bool out_of_retries_ = false;
   bool stalled_ = false;

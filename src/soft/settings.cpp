@@ -189,6 +189,7 @@ constexpr auto kOptions = std::to_array<Option>({
     {"port_down", [](auto& s, const Item& i) { s.ports_down = i.list(s.devices * s.ports); }},
     {"fabrics", [](auto& s, const Item& i) { s.fabrics = i.list(~0U); }},
     {"speeds", set_speeds},
+    {"rates", [](auto& s, const Item& i) { s.rates = i.list(~0U); }},
     {"handshake_timer_ms", set_handshake_timer},
     {"pkeys", [](auto& s, const Item& i) { s.pkeys = i.list<std::uint16_t>(0xffff); }},
     {"stats", [](auto& s, const Item& i) { s.stats = i.flag(); }},
@@ -225,6 +226,10 @@ Settings Settings::parse(std::string_view text, std::uint32_t device) {
 
 std::uint32_t Settings::fabric_of(std::uint32_t port) const {
   return nth_or_last(fabrics, device * ports + port - 1);
+}
+
+std::uint32_t Settings::rate_of(std::uint32_t port) const {
+  return nth_or_last(rates, device * ports + port - 1);
 }
 
 Speed Settings::speed_of(std::uint32_t port) const {

@@ -28,6 +28,8 @@ struct Settings {
   static Settings parse(std::string_view text, std::uint32_t device = 0);
 
   [[nodiscard]] std::uint32_t fabric_of(std::uint32_t port) const;
+  // What it really sends, in Mb/s; 0 for as much as the processor can.
+  [[nodiscard]] std::uint32_t rate_of(std::uint32_t port) const;
   [[nodiscard]] Speed speed_of(std::uint32_t port) const;
 
   std::uint32_t device;
@@ -44,10 +46,11 @@ struct Settings {
   std::uint64_t lock_limit_bytes = kUnlimited;
   std::uint32_t devices = 1;
   std::uint32_t ports = 1;
-  // These three count ports through all devices.
+  // These four count ports through all devices.
   std::vector<std::uint32_t> ports_down{};
   std::vector<std::uint32_t> fabrics{};
   std::vector<Speed> speeds{};
+  std::vector<std::uint32_t> rates{0};
   std::chrono::milliseconds handshake_timer = std::chrono::seconds(60);  // iWARP's, as Chelsio's.
   std::vector<std::uint16_t> pkeys{};
   bool stats = false;

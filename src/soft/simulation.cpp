@@ -112,6 +112,7 @@ class Machine final : public Peer {
   Life* life;
   std::string settings;
   bool cut = false;
+  std::uint32_t cut_ports = 0;
 
  private:
   static void* consume(iovec& piece, std::size_t bytes) {
@@ -143,7 +144,8 @@ bool Life::carries(const Path& path) {
     const std::uint32_t number = host_of(port_id);
     if (number >= network_.machines.size()) return false;
     const Machine& machine = *network_.machines[number];
-    return !machine.cut && machine.life->host().is_up(port_id);
+    return !machine.cut && (machine.cut_ports & port_bit(port_id)) == 0 &&
+           machine.life->host().is_up(port_id);
   };
   return passes(path.local_port) && passes(path.remote_port) &&
          !network_.random.chance(network_.loss);
@@ -251,6 +253,13 @@ void Simulation::restart(HostId host) {
 
 void Simulation::cut(HostId host) { world_->machine(host).cut = true; }
 void Simulation::mend(HostId host) { world_->machine(host).cut = false; }
+
+void Simulation::set_cable(HostId host, bool whole, std::uint32_t device, std::uint32_t port) {
+  const std::uint32_t bit = port_bit(world_->host(host).port_id(device, port));
+  std::uint32_t& cut_ports = world_->machine(host).cut_ports;
+  cut_ports = whole ? cut_ports & ~bit : cut_ports | bit;
+}
+
 void Simulation::set_delay(Duration delay) { world_->delay = delay; }
 void Simulation::set_loss(double probability) { world_->loss = probability; }
 

@@ -58,6 +58,8 @@ class Simulation {
   // The host's cable drops everything, with no event.
   void cut(HostId host);
   void mend(HostId host);
+  // The same for one port's.
+  void set_cable(HostId host, bool whole, std::uint32_t device, std::uint32_t port);
   // Each way, for all traffic.
   void set_delay(Duration delay);
   void set_loss(double probability);

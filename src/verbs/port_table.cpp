@@ -12,10 +12,15 @@ bool has_number(const Port& port, const Options& options) {
   return options.ib_port.value_or(port.number) == port.number;
 }
 
+bool answers_to(const Port& port, const std::string& wanted) {
+  const auto is_it = [&](const std::string& name) { return lowercase(name) == wanted; };
+  return is_it(port.device) || is_it(port.name) ||
+         std::ranges::any_of(port.interfaces, is_it, &Interface::name);
+}
+
 bool has_name(const Port& port, const Options& options) {
-  const auto is_named = [&](const std::string& name) { return lowercase(name) == options.device; };
-  return options.device.empty() || is_named(port.device) || is_named(port.name) ||
-         std::ranges::any_of(port.interfaces, is_named, &Interface::name);
+  const auto fits = [&](const std::string& name) { return answers_to(port, name); };
+  return options.devices.empty() || std::ranges::any_of(options.devices, fits);
 }
 
 Status check_tables(const Port& port, const Options& options) {
@@ -28,7 +33,7 @@ Status check_tables(const Port& port, const Options& options) {
 
 Failure no_active_port(const PortTable& table, const Options& options) {
   std::string wishes;
-  if (!options.device.empty()) wishes += text(" device={}", printable(options.device));
+  if (!options.devices.empty()) wishes += text(" device={}", printable(list_text(options.devices)));
   if (options.ib_port) wishes += text(" ib_port={}", *options.ib_port);
   std::vector<std::string> found;
   for (const Port& port : table.ports) {
@@ -93,12 +98,28 @@ Result<Ports> usable_ports(const PortTable& table, const Options& options) {
   return usable;
 }
 
+Ports allowed_ports(const PortTable& table, const Options& options) {
+  Ports allowed;
+  for (const Port& port : table.ports) {
+    if (has_name(port, options) && has_number(port, options)) allowed.push_back(&port);
+  }
+  return allowed;
+}
+
+std::vector<std::string> unknown_devices(const PortTable& table, const Options& options) {
+  std::vector<std::string> unknown = options.devices;
+  std::erase_if(unknown, [&](const std::string& name) {
+    return std::ranges::any_of(table.ports,
+                               [&](const Port& port) { return answers_to(port, name); });
+  });
+  return unknown;
+}
+
 const Port* awaited_port(const PortTable& table, const Options& options) {
   // A VLAN has no GID while it is down, so nothing says which port it belongs to.
-  const bool unplaced_interface =
-      std::ranges::none_of(table.ports,
-                           [&](const Port& port) { return has_name(port, options); }) &&
-      if_nametoindex(options.device.c_str()) != 0;
+  const bool unplaced_interface = std::ranges::any_of(
+      unknown_devices(table, options),
+      [](const std::string& name) { return if_nametoindex(name.c_str()) != 0; });
   for (const Port& port : table.ports) {
     if (!port.active() && has_number(port, options) &&
         (unplaced_interface || has_name(port, options))) {

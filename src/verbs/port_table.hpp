@@ -30,6 +30,11 @@ using Ports = std::vector<const Port*>;
 // is at least one: the errors list what there is instead.
 Result<Ports> usable_ports(const PortTable& table, const Options& options);
 
+// Those that the options name, whatever their state.
+Ports allowed_ports(const PortTable& table, const Options& options);
+// The names in the device option that fit no port.
+std::vector<std::string> unknown_devices(const PortTable& table, const Options& options);
+
 // The first port that is down, and may be usable once it is up. Null if there is none.
 const Port* awaited_port(const PortTable& table, const Options& options);
 

@@ -139,10 +139,10 @@ Transition to_sending(const Path& path) {
   return rts;
 }
 
-Transition to_error() {
-  Transition error{.mask = IBV_QP_STATE};
-  error.attributes.qp_state = IBV_QPS_ERR;
-  return error;
+Transition to_state(ibv_qp_state state) {
+  Transition bare{.mask = IBV_QP_STATE};
+  bare.attributes.qp_state = state;
+  return bare;
 }
 
 std::uint8_t ack_timeout_code(Duration retry_time) {

@@ -69,7 +69,8 @@ bool has_failed(ibv_qp& queue_pair);
 Transition to_init(std::uint8_t port, std::uint16_t pkey_index);
 Transition to_receiving(const Path& path);
 Transition to_sending(const Path& path);
-Transition to_error();
+// For the error and reset states, which take no attributes.
+Transition to_state(ibv_qp_state state);
 
 // Puts Sluice's rights and timers into whichever of them a transition sets, rdma_cm's included:
 // the adapter then retries for at least `retry_time`, and gives up soon after.

@@ -18,6 +18,7 @@ struct Dialect {
   bool peer_invalidates = false;     // The peer's done message can revoke a memory window.
   bool peer_oversubscribes = false;  // A credit does not promise that a buffer is waiting.
   bool peer_answers_reads = false;   // Its adapter answers a zero-length read. Only on iWARP.
+  bool rails = false;                // Both ends would use several ports, and one has them.
 
   [[nodiscard]] bool is_stock() const { return version == 0; }
   [[nodiscard]] bool resumes() const { return version >= 2; }

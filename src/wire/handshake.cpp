@@ -68,9 +68,10 @@ constexpr std::uint8_t kNeedsGrh = 1;
 
 constexpr auto kGidKinds = static_cast<std::size_t>(GidKind::infiniband);
 static_assert(sizeof(OfferLayout) + (kGidKinds * sizeof(GidLayout)) + sizeof(PortListLayout) +
-                  (kMostCandidates * sizeof(CandidateLayout)) + sizeof(IdentityLayout) <=
+                  (kMostCandidates * sizeof(CandidateLayout)) + sizeof(IdentityLayout) +
+                  sizeof(Le32) <=
               kLongestOffer);
-static_assert(sizeof(OfferLayout) + sizeof(IdentityLayout) <= 56,
+static_assert(sizeof(OfferLayout) + sizeof(IdentityLayout) + sizeof(Le32) <= 56,
               "rdma_cm's request holds no more");
 
 Failure malformed_offer() { return failure(Errc::protocol, "the peer sent malformed terms"); }
@@ -107,6 +108,18 @@ std::optional<PortList> take_ports(Bytes& bytes) {
   }
   bytes = bytes.subspan(length);
   return list;
+}
+
+void append_identity(std::vector<std::byte>& bytes, const Identity& identity) {
+  append(bytes, IdentityLayout{identity.secret, identity.generation});
+  if (identity.is_side()) append(bytes, Le32{identity.rail});
+}
+
+std::optional<Identity> take_identity(Bytes bytes, bool with_rail) {
+  if (bytes.size() < sizeof(IdentityLayout) + (with_rail ? sizeof(Le32) : 0)) return std::nullopt;
+  const auto layout = load<IdentityLayout>(bytes);
+  return Identity{layout.secret, layout.generation.load(),
+                  with_rail ? load<Le32>(bytes, sizeof layout).load() : 0};
 }
 
 }  // namespace
@@ -147,10 +160,10 @@ std::vector<std::byte> encode(const Offer& offer) {
     append(bytes, GidLayout{static_cast<std::uint32_t>(kind), gid.bytes});
   }
   if (offer.ports) append_ports(bytes, *offer.ports);
-  if (offer.identity)
-    append(bytes, IdentityLayout{offer.identity->secret, offer.identity->generation});
-  const std::uint32_t features =
-      offer.features | (offer.ports ? kListsPorts : 0) | (offer.identity ? kNamesSession : 0);
+  if (offer.identity) append_identity(bytes, *offer.identity);
+  const std::uint32_t features = offer.features | (offer.ports ? kListsPorts : 0) |
+                                 (offer.identity ? kNamesSession : 0) |
+                                 (offer.identity && offer.identity->is_side() ? kNamesRail : 0);
   const PrefixLayout prefix{kOfferMagic, static_cast<std::uint16_t>(bytes.size()), offer.version,
                             offer.oldest_version, 0};
   store(bytes, OfferLayout{prefix, features, kMessageBytes, offer.first_psn, offer.receive_credits,
@@ -187,7 +200,7 @@ Result<Offer> decode_offer(Bytes bytes) {
 
   const auto layout = load<OfferLayout>(bytes);
   const std::size_t gids_end = sizeof layout + (layout.gid_count * sizeof(GidLayout));
-  offer.features = layout.features.load() & ~(kListsPorts | kNamesSession);
+  offer.features = layout.features.load() & ~(kListsPorts | kNamesSession | kNamesRail);
   offer.first_psn = layout.first_psn.load();
   offer.receive_credits = layout.receive_credits.load();
   offer.mtu_bytes = layout.mtu_bytes.load();
@@ -208,22 +221,24 @@ Result<Offer> decode_offer(Bytes bytes) {
     if (!offer.ports) return malformed_offer();
   }
   if ((layout.features.load() & kNamesSession) != 0) {
-    if (rest.size() < sizeof(IdentityLayout)) return malformed_offer();
-    const auto identity = load<IdentityLayout>(rest);
-    offer.identity = {identity.secret, identity.generation.load()};
+    offer.identity = take_identity(rest, (layout.features.load() & kNamesRail) != 0);
+    if (!offer.identity) return malformed_offer();
   }
   return offer;
 }
 
 Dialect agree(const Offer& ours, const Offer& theirs) {
   const std::uint16_t newest = ours.identity || theirs.identity ? kVersion : 1;
-  return {.version = std::min({ours.version, theirs.version, newest}),
+  const std::uint16_t version = std::min({ours.version, theirs.version, newest});
+  return {.version = version,
           .send_credits = theirs.receive_credits,
           .receive_credits = ours.receive_credits,
           .packs = (ours.features & theirs.features & kReadsPacks) != 0,
           .peer_invalidates = (theirs.features & kInvalidates) != 0,
           .peer_oversubscribes = (theirs.features & kOversubscribes) != 0,
-          .peer_answers_reads = (ours.features & theirs.features & kAnswersReads) != 0};
+          .peer_answers_reads = (ours.features & theirs.features & kAnswersReads) != 0,
+          .rails = version >= 2 && (ours.features & theirs.features & kTakesRails) != 0 &&
+                   ((ours.features | theirs.features) & kHasSeveralPorts) != 0};
 }
 
 }  // namespace sluice::wire

@@ -64,6 +64,9 @@ constexpr std::uint32_t kAnswersReads = 8;
 constexpr std::uint32_t kListsPorts = 16;      // On the wire only: it stands for Offer::ports.
 constexpr std::uint32_t kNamesSession = 32;    // The same for Offer::identity.
 constexpr std::uint32_t kSessionUnknown = 64;  // In rdma_cm's rejection of a redial.
+constexpr std::uint32_t kTakesRails = 128;
+constexpr std::uint32_t kHasSeveralPorts = 256;
+constexpr std::uint32_t kNamesRail = 512;  // On the wire only: the identity is a side link's.
 
 struct OfferedGid {
   GidKind kind;
@@ -118,10 +121,12 @@ using Secret = std::array<std::uint8_t, 16>;
 // The session that a connection is for.
 struct Identity {
   Secret secret{};
-  std::uint32_t generation =
-      0;  // 0 begins the session. Each redial has a higher one than the last.
+  std::uint32_t generation = 0;  // 0 begins the session. Each redial has a higher one.
+  std::uint32_t rail = 0;        // 0 for the main link. Each side link has a higher one.
 
-  [[nodiscard]] bool redials() const { return generation > 0; }
+  [[nodiscard]] bool is_side() const { return rail > 0; }
+  // Whether the session exists already.
+  [[nodiscard]] bool redials() const { return generation > 0 || is_side(); }
   bool operator==(const Identity&) const = default;
 };
 

@@ -34,6 +34,14 @@ struct ResumeLayout {
   Header header;
   Le64 received;
 };
+struct LostLayout {
+  Header header;
+  Le32 generation;
+  Le32 rail;
+  Le32 cause;
+  Le32 pad;
+};
+static_assert(sizeof(LostLayout) == kLostBytes);
 static_assert(sizeof(RequestLayout) == kRequestBytes && sizeof(OneRangeLayout) == kGrantBytes);
 static_assert(sizeof(DoneLayout) == kDoneBytes && sizeof(StopLayout) == kStopBytes);
 static_assert(sizeof(GrantLayout) == 32 && sizeof(ResumeLayout) == kResumeBytes);
@@ -103,6 +111,12 @@ Result<Message> decode_resume(Bytes bytes) {
   return Resume{load<ResumeLayout>(bytes).received.load()};
 }
 
+Result<Message> decode_lost(Bytes bytes) {
+  if (bytes.size() < sizeof(LostLayout)) return malformed(bytes);
+  const auto layout = load<LostLayout>(bytes);
+  return Lost{layout.generation.load(), layout.rail.load(), Lost::Cause{layout.cause.load()}};
+}
+
 void encode_stop(Space space, Type type, TransferId id, StopReason reason) {
   store(space, StopLayout{{header(type), raw(id)}, static_cast<std::uint32_t>(reason), 0});
 }
@@ -157,6 +171,15 @@ Result<Message> decode(Bytes bytes, const Dialect& dialect) {
     case Type::credit_request:
       if (dialect.resumes()) return CreditRequest{};
       break;
+    case Type::ports:
+      if (dialect.resumes()) return Ports{bytes};
+      break;
+    case Type::hail:
+      if (dialect.resumes()) return Hail{bytes};
+      break;
+    case Type::lost:
+      if (dialect.resumes()) return decode_lost(bytes);
+      break;
   }
   return malformed(bytes);
 }
@@ -199,6 +222,11 @@ void encode(Space space, const Receipt& receipt) {
 
 void encode(Space space, const Resume& resume) {
   store(space, ResumeLayout{header(Type::resume), resume.received});
+}
+
+void encode(Space space, const Lost& lost) {
+  store(space, LostLayout{header(Type::lost), lost.generation, lost.rail,
+                          static_cast<std::uint32_t>(lost.cause), 0});
 }
 
 void encode(Space space, const OneRangeGrant& grant, const Dialect& dialect) {

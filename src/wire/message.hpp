@@ -27,6 +27,9 @@ enum class Type : std::uint16_t {
   receipt = 12,
   resume = 13,
   credit_request = 14,
+  ports = 15,
+  hail = 16,
+  lost = 17,
 };
 
 // Those that both ends count, and that are sent again on a new link unless they have arrived. The
@@ -89,6 +92,7 @@ constexpr std::size_t kGrantBytes = 48;
 constexpr std::size_t kDoneBytes = 16;
 constexpr std::size_t kStopBytes = 24;
 constexpr std::size_t kResumeBytes = 16;
+constexpr std::size_t kLostBytes = 24;
 constexpr std::size_t kPackRecords = 64;
 
 struct RemoteRange {
@@ -159,9 +163,27 @@ struct Resume {
   std::uint64_t received;  // Counted messages, since the session began.
 };
 struct CreditRequest {};
+// wire/rails.hpp reads these two.
+struct Ports {
+  Bytes whole;
+};
+struct Hail {
+  Bytes whole;
+};
+// The sender has fenced another link of the session, which had these numbers in its identity.
+struct Lost {
+  std::uint32_t generation;
+  std::uint32_t rail;
+  enum class Cause : std::uint32_t { choice = 0, path = 1, other = 2 } cause;
+};
 
 using Message = std::variant<Eager, Unexpected, Request, Grant, Done, Credit, Goodbye, Reject,
-                             Abort, Pack, Receipt, Resume, CreditRequest>;
+                             Abort, Pack, Receipt, Resume, CreditRequest, Ports, Hail, Lost>;
+
+inline bool concerns_rails(const Message& message) {
+  return std::holds_alternative<Ports>(message) || std::holds_alternative<Hail>(message) ||
+         std::holds_alternative<Lost>(message);
+}
 
 // Decoders check every length and count, and that the dialect has the message.
 Result<Message> decode(Bytes bytes, const Dialect& dialect);
@@ -212,6 +234,7 @@ void encode(Space space, const Reject& reject);
 void encode(Space space, const Abort& abort);
 void encode(Space space, const Receipt& receipt);
 void encode(Space space, const Resume& resume);
+void encode(Space space, const Lost& lost);
 
 // Sluice offers one range a grant: a stock sender cannot overflow on that, or misplace bytes.
 struct OneRangeGrant {

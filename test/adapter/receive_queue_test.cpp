@@ -33,7 +33,7 @@ class OwnReceives : public testing::Test {
 
 TEST_F(OwnReceives, ThoseOfAQueuePairThatFailsInItsHandshakeAreFlushedOnce) {
   const auto link = prepare_link();
-  ASSERT_TRUE(verbs::apply(link->queue_pair().handle(), verbs::to_error()));
+  ASSERT_TRUE(verbs::apply(link->queue_pair().handle(), verbs::to_state(IBV_QPS_ERR)));
   for (int round = 0; round < 5; ++round) {
     world.settle();
     engine.poll();
@@ -43,7 +43,7 @@ TEST_F(OwnReceives, ThoseOfAQueuePairThatFailsInItsHandshakeAreFlushedOnce) {
 
 TEST_F(OwnReceives, TheCompletionsOfADestroyedQueuePairLeaveItsBuffersToTheirNextUser) {
   auto first = prepare_link();
-  ASSERT_TRUE(verbs::apply(first->queue_pair().handle(), verbs::to_error()));
+  ASSERT_TRUE(verbs::apply(first->queue_pair().handle(), verbs::to_state(IBV_QPS_ERR)));
   world.settle();
   first.reset();
   auto second = prepare_link();

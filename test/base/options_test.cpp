@@ -69,6 +69,21 @@ TEST(Options, AllowTakesAListInAnyForm) {
   }
 }
 
+TEST(Options, DeviceTakesAListInAnyForm) {
+  const Options clean = from_environment("device=mlx5_0,mlx5_1:2,rails=2");
+  EXPECT_THAT(clean.devices, ElementsAre("mlx5_0", "mlx5_1:2"));
+  EXPECT_EQ(clean.rails, 2);
+  for (const char* typed : {"device=\"mlx5_0, MLX5_1:2\",rails=2", "rails=2 device=mlx5_0 mlx5_1:2",
+                            "device=eth0,rails=2;device=mlx5_0;mlx5_1:2"}) {
+    EXPECT_EQ(from_environment(typed), clean) << typed;
+  }
+}
+
+TEST(Options, RailsCanBeTurnedOffByAWord) {
+  EXPECT_EQ(from_environment("rails=off"), from_environment("rails=1"));
+  EXPECT_EQ(from_environment("rails=on"), Options::defaults());
+}
+
 TEST(Options, AnUnknownKeyWarnsFromBmiAndFailsFromTheEnvironment) {
   const auto parsed = parse_options("send_windw=4,ib_port=2", "");
   ASSERT_TRUE(parsed);
@@ -98,7 +113,10 @@ TEST(Options, ABadValueIsAlwaysAnErrorThatNamesTheKey) {
                                     "allow=10.0.0.0/33",
                                     "allow=",
                                     "log=loud",
-                                    "device=a b"}) {
+                                    "rails=-1",
+                                    "rails=many",
+                                    "device=",
+                                    "device=mlx5_0,2"}) {
     const std::string named = "for " + setting.substr(0, setting.find('='));
     EXPECT_THAT(complaint(setting, ""), HasSubstr(named)) << setting;
     EXPECT_THAT(complaint("", setting), HasSubstr(named)) << setting;

@@ -1,5 +1,7 @@
 #include "test/connect/guest.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <fstream>
 
@@ -13,9 +15,22 @@ void run_batch(const std::string& program, const std::string& lines) {
   run_shell("echo '" + lines + "' | " + program + " -batch -");
 }
 
+// Fills in the names and addresses of that cable.
+std::string for_cable(Which which, std::string_view pattern) {
+  const bool first = which == Which::first;
+  return fmt::format(
+      fmt::runtime(pattern), fmt::arg("near", first ? "near" : "near2"),
+      fmt::arg("far", first ? "far" : "far2"), fmt::arg("switch", first ? "switch" : "switch2"),
+      fmt::arg("near_rxe", first ? "rxe6" : "rxe8"), fmt::arg("far_rxe", first ? "rxe7" : "rxe9"),
+      fmt::arg("net", first ? "203.0.113" : "198.18.2"),
+      fmt::arg("net_hex", first ? "cb00:71" : "c612:02"));
+}
+
 std::string route_from(const std::string& end) {
-  return end == "near" ? "route replace 203.0.113.2 dev near src 203.0.113.1 table 7\n"
-                       : "route replace 203.0.113.1 dev far src 203.0.113.2 table 7\n";
+  return for_cable(end.ends_with('2') ? Which::second : Which::first,
+                   end.starts_with("near")
+                       ? "route replace {net}.2 dev {near} src {net}.1 table 7\n"
+                       : "route replace {net}.1 dev {far} src {net}.2 table 7\n");
 }
 
 }  // namespace
@@ -37,38 +52,47 @@ void await_gid(const std::string& device, const std::string& ending) {
   });
 }
 
-SpareCable::SpareCable(Through through) : through_{through} {
-  run_batch("ip", through == Through::nothing ? "link add near type veth peer name far"
-                                              : "link add switch arp off up type bridge\n"
-                                                "link add near type veth peer name near-switch\n"
-                                                "link add far type veth peer name far-switch\n"
-                                                "link set near-switch mtu 9000 master switch up\n"
-                                                "link set far-switch mtu 9000 master switch up");
+SpareCable::SpareCable(Through through, Which which) : through_{through}, which_{which} {
+  run_batch("ip", for_cable(which, through == Through::nothing
+                                       ? "link add {near} type veth peer name {far}"
+                                       : "link add {switch} arp off up type bridge\n"
+                                         "link add {near} type veth peer name {near}-switch\n"
+                                         "link add {far} type veth peer name {far}-switch\n"
+                                         "link set {near}-switch mtu 9000 master {switch} up\n"
+                                         "link set {far}-switch mtu 9000 master {switch} up"));
   run_shell(
-      "for end in near far; do"
-      "  echo 1 >/proc/sys/net/ipv4/conf/$end/accept_local &&"
-      "  echo 0 >/proc/sys/net/ipv6/conf/$end/accept_dad && ip link set $end up; done &&"
-      "rdma link add rxe6 type rxe netdev near && rdma link add rxe7 type rxe netdev far");
+      for_cable(which,
+                "for end in {near} {far}; do"
+                "  echo 1 >/proc/sys/net/ipv4/conf/$end/accept_local &&"
+                "  echo 0 >/proc/sys/net/ipv6/conf/$end/accept_dad && ip link set $end up; done &&"
+                "rdma link add {near_rxe} type rxe netdev {near} && rdma link add {far_rxe} type "
+                "rxe netdev {far}"));
 }
 
 SpareCable::~SpareCable() {
-  run_shell("rdma link delete rxe6 && rdma link delete rxe7 && ip link delete near");
-  if (through_ == Through::a_switch) run_batch("ip", "link delete far\n link delete switch");
+  run_shell(for_cable(
+      which_,
+      "rdma link delete {near_rxe} && rdma link delete {far_rxe} && ip link delete {near}"));
+  if (through_ == Through::a_switch)
+    run_batch("ip", for_cable(which_, "link delete {far}\n link delete {switch}"));
 }
 
 // An interface that goes down loses its routes, and then there must be none.
-RoutedCable::RoutedCable() {
-  run_batch("ip",
-            "link set near mtu 9000\n link set far mtu 9000\n"
-            "addr add 203.0.113.1/24 dev near\n addr add 203.0.113.2/24 dev far\n" +
-                route_from("near") + route_from("far") +
-                "route add unreachable 203.0.113.0/24 table 7\n"
-                "rule add pref 1 iif lo lookup 7\n rule add pref 2 lookup local\n rule del pref 0");
-  await_gid("rxe6", "cb00:7101");
-  await_gid("rxe7", "cb00:7102");
+RoutedCable::RoutedCable(Which which) : which_{which} {
+  const auto named = [&](std::string_view pattern) { return for_cable(which, pattern); };
+  const std::string rules =
+      "rule add pref 1 iif lo lookup 7\n rule add pref 2 lookup local\n rule del pref 0";
+  run_batch("ip", named("link set {near} mtu 9000\n link set {far} mtu 9000\n"
+                        "addr add {net}.1/24 dev {near}\n addr add {net}.2/24 dev {far}\n") +
+                      route_from(named("{near}")) + route_from(named("{far}")) +
+                      named("route add unreachable {net}.0/24 table 7\n") +
+                      (which == Which::first ? rules : ""));
+  await_gid(named("{near_rxe}"), named("{net_hex}01"));
+  await_gid(named("{far_rxe}"), named("{net_hex}02"));
 }
 
 RoutedCable::~RoutedCable() {
+  if (which_ == Which::second) return;
   run_batch(
       "ip",
       "rule add pref 0 lookup local\n rule del pref 1\n rule del pref 2\n route flush table 7");
@@ -82,10 +106,11 @@ void RoutedCable::set_carrier(const std::string& end, bool up) {
   run_batch("ip", "link set " + end + (up ? "-switch up" : "-switch down"));
 }
 
-void RoutedCable::set_dropping(bool drops_all) {
-  run_batch("tc", drops_all ? "qdisc add dev near root netem loss 100%\n"
-                              "qdisc add dev far root netem loss 100%"
-                            : "qdisc del dev near root\n qdisc del dev far root");
+void RoutedCable::set_dropping(bool drops_all, Which which) {
+  run_batch("tc",
+            for_cable(which, drops_all ? "qdisc add dev {near} root netem loss 100%\n"
+                                         "qdisc add dev {far} root netem loss 100%"
+                                       : "qdisc del dev {near} root\n qdisc del dev {far} root"));
 }
 
 void RoutedCable::delay_from(const std::string& end, std::chrono::milliseconds delay) {

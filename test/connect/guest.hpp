@@ -12,20 +12,23 @@ void run_shell(const std::string& command);
 // The kernel fills its GID tables in the background.
 void await_gid(const std::string& device, const std::string& ending);
 
-// From rxe6 on near to rxe7 on far, with no addresses but IPv6's link-local ones. No process may
-// have its devices open when it ends.
+enum class Which : std::uint8_t { first, second };
+
+// From rxe6 on near to rxe7 on far, with no addresses but IPv6's link-local ones. A second goes
+// from rxe8 on near2 to rxe9 on far2. No process may have its devices open when it ends.
 class SpareCable {
  public:
   // A switch has the ports near-switch and far-switch.
   enum class Through : std::uint8_t { nothing, a_switch };
 
-  explicit SpareCable(Through through = Through::nothing);
+  explicit SpareCable(Through through = Through::nothing, Which which = Which::first);
   SpareCable(const SpareCable&) = delete;
   SpareCable& operator=(const SpareCable&) = delete;
   ~SpareCable();
 
  private:
   Through through_;
+  Which which_;
 };
 
 // A spare cable that carries all between its two addresses, as if they were on two hosts: TCP and
@@ -33,16 +36,18 @@ class SpareCable {
 class RoutedCable {
  public:
   static constexpr const char* kNearAddress = "203.0.113.1";
+  static constexpr const char* kSecondNearAddress = "198.18.2.1";
 
-  RoutedCable();
+  // The second needs the first.
+  explicit RoutedCable(Which which = Which::first);
   RoutedCable(const RoutedCable&) = delete;
   RoutedCable& operator=(const RoutedCable&) = delete;
   ~RoutedCable();
 
-  // Of "near" or "far".
+  // Of "near" or "far", or "near2" or "far2".
   static void set_interface(const std::string& end, bool up);
   static void set_carrier(const std::string& end, bool up);
-  static void set_dropping(bool drops_all);
+  static void set_dropping(bool drops_all, Which which = Which::first);
   static void delay_from(const std::string& end, std::chrono::milliseconds delay);
   // What is on the cable during `meanwhile` arrives a second late, behind all that follows.
   static void hold_back(const std::function<void()>& meanwhile);
@@ -50,7 +55,8 @@ class RoutedCable {
   static void move_gid(const std::string& end);
 
  private:
-  SpareCable cable_{SpareCable::Through::a_switch};
+  Which which_;
+  SpareCable cable_{SpareCable::Through::a_switch, which_};
 };
 
 }  // namespace sluice::api_test

@@ -59,7 +59,8 @@ TEST_P(Impostors, NeitherResumeNorDisturb) {
 
 TEST_P(CmImpostors, NeitherResumeNorDisturb) {
   using Request = std::array<char, 52>;
-  auto [server, client] = start_pair();
+  auto [server, client] =
+      start_pair({.options = "rails=1"});  // The latest must be the main link's.
   const auto latest_request = [&client = client] {
     const Request request = client.run([](Node&) {
       Request copy{};

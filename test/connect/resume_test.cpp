@@ -102,7 +102,8 @@ TEST_P(Resume, EveryQueuePairFailsAfterAboutFiftyWorkRequests) {
 
 // In the handshake, at the exchange of counts, and in the replay.
 TEST_P(Resume, TheNextQueuePairsFailDuringTheResume) {
-  auto [server, client] = start_pair();
+  // A side rail could take one of the lifetimes, and never use it up.
+  auto [server, client] = start_pair({.options = "rails=1"});
   const Traffic traffic{server, client};
   for (Process* victim : {&server, &client}) {
     victim->run([](Node&) {

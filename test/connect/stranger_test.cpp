@@ -110,7 +110,8 @@ TEST_P(Strangers, ALaterReleasesFeaturesAndFieldsAreIgnored) {
   client.send_unexpected({});
   relay.pass([](std::string& offer) {
     offer[kVersionAt] = 99;
-    offer.replace(kFeaturesAt + 1, 3, "\xff\xff\xff");
+    offer[kFeaturesAt + 1] |= '\xfc';
+    offer.replace(kFeaturesAt + 2, 2, "\xff\xff");
     offer += "a later field";
   });
   server.take_unexpected({});

@@ -86,6 +86,11 @@ void on_created(ibv_qp* queue_pair) {
   tap().queue_pairs[queue_pair] = {INT_MAX};
 }
 
+void before_reset(ibv_qp* queue_pair) {
+  const std::scoped_lock lock{tap().mutex};
+  tap().queue_pairs.at(queue_pair).initialised = false;
+}
+
 // Not at its creation, since some are made only to be passed over.
 void on_initialised(ibv_qp* queue_pair) {
   const std::scoped_lock lock{tap().mutex};
@@ -168,6 +173,7 @@ extern "C" {
 [[gnu::visibility("default")]] int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* attributes,
                                                  int mask) {
   attributes->timeout = sluice::api_test::tap().ack_timeout.load().value_or(attributes->timeout);
+  if (attributes->qp_state == IBV_QPS_RESET) sluice::api_test::before_reset(queue_pair);
   const int code = UNTAPPED(ibv_modify_qp)(queue_pair, attributes, mask);
   if (code == 0 && attributes->qp_state == IBV_QPS_INIT)
     sluice::api_test::on_initialised(queue_pair);

@@ -4,7 +4,7 @@
 
 #include "test/fuzz/fuzz.hpp"
 #include "wire/handshake.hpp"
-#include "wire/message.hpp"
+#include "wire/rails.hpp"
 
 namespace sluice::fuzz {
 namespace {
@@ -38,6 +38,12 @@ void read_message(wire::Bytes bytes, const wire::Dialect& dialect) {
            "a receipt survives a round trip");
   } else if (const auto* resume = std::get_if<wire::Resume>(&*message)) {
     demand(encodes_as(*resume, bytes.first(wire::kResumeBytes)), "a count survives a round trip");
+  } else if (const auto* ports = std::get_if<wire::Ports>(&*message)) {
+    const auto announcement = decode(*ports);
+    demand(!announcement || size_of(*announcement) <= bytes.size(), "ports lie in their message");
+  } else if (const auto* hail = std::get_if<wire::Hail>(&*message)) {
+    demand(decode(*hail).has_value() == (bytes.size() >= wire::kHailBytes),
+           "a hail has one length");
   } else if (const auto* pack = std::get_if<wire::Pack>(&*message)) {
     for (wire::Bytes records = pack->records; const auto record = wire::take_record(records);) {
       demand(lies_in(*record, bytes) && wire::type_of(*record) != wire::Type::pack,

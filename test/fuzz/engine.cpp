@@ -73,9 +73,10 @@ class Bout final : Clock, protocol::Connector {
         ibv_reg_mr(device.protection_domain(), target_.data(), target_.size(),
                    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
 
-    wire::Offer offer = connect::make_offer(*victim_.link);
+    wire::Offer offer = connect::make_offer(*victim_.link, victim_.engine);
     offer.version = script.PickValueInArray<std::uint16_t>({2, 2, 1, 0});
     offer.identity = identity_;
+    if (script.ConsumeBool()) offer.features |= wire::kTakesRails | wire::kHasSeveralPorts;
     if (offer.version > 0) dialect_ = wire::agree(offer, offer);
     if (script.ConsumeBool()) exchanges_.emplace(victim_.engine);
     peers().set_connector(this);
@@ -120,19 +121,22 @@ class Bout final : Clock, protocol::Connector {
   };
 
   [[nodiscard]] Instant now() const override { return Instant{world_.now() + 1h}; }
-  void dial(protocol::SessionId session, const HostPort& /*destination*/) override {
+  void dial(protocol::SessionId session, std::span<const HostPort> /*addresses*/) override {
     session_ = session;
   }
-  void redial(protocol::SessionId /*session*/, const wire::Identity& identity) override {
-    identity_ = identity;
+  void redial(protocol::SessionId /*session*/, const session::Redial& request) override {
+    if (request.identity.is_side()) return;
+    identity_ = request.identity;
     redial_open_ = true;
+  }
+  void let_go_of_side(protocol::SessionId /*session*/, std::uint32_t /*number*/) noexcept override {
   }
   void ask_for_redial(protocol::SessionId /*session*/) noexcept override {}
   void hang_up(protocol::SessionId /*session*/) override { redial_open_ = false; }
 
   protocol::PeerTable& peers() { return victim_.engine.peers(); }
   protocol::Connection connection() {
-    return {std::move(victim_.link), dialect_, kMiB, {}, identity_};
+    return {std::move(victim_.link), dialect_, {"port", 1, kMiB}, {}, identity_};
   }
   std::uint32_t small() { return script_.ConsumeIntegralInRange<std::uint32_t>(0, 3); }
 
@@ -182,7 +186,7 @@ class Bout final : Clock, protocol::Connector {
     std::vector<std::byte> bytes(wire::kGrantBytes);
     const wire::TransferId id{small()};
     const std::uint32_t size = script_.PickValueInArray(kSizes);
-    const auto type = wire::Type{script_.ConsumeIntegralInRange<std::uint16_t>(1, 14)};
+    const auto type = wire::Type{script_.ConsumeIntegralInRange<std::uint16_t>(1, 17)};
     if (type == wire::Type::request) {
       encode(bytes, wire::Request{static_cast<wire::Tag>(small()), id, size});
     } else if (type == wire::Type::clear || type == wire::Type::grant) {

@@ -7,7 +7,7 @@
 namespace sluice::memory {
 namespace {
 
-TEST(Cursor, RunsCoverExactlyThePiecesAndMergeTheAdjacentOnes) {
+TEST(Cursor, RunsCoverExactlyThePiecesAndSeekingFindsEveryByte) {
   test::check_property([](const std::vector<std::pair<std::uint8_t, bool>>& sizes_and_gaps) {
     std::vector<std::byte> memory(sizes_and_gaps.size() * 4);
     std::vector<const void*> buffers;
@@ -29,6 +29,13 @@ TEST(Cursor, RunsCoverExactlyThePiecesAndMergeTheAdjacentOnes) {
       cursor.skip(run.size());
     }
     RC_ASSERT(seen == meant);
+
+    Cursor cursor{{buffers.data(), sizes.data(), meant.size()}};
+    for (std::size_t jumps = 0; jumps < meant.size(); ++jumps) {
+      const auto offset = *rc::gen::inRange<std::size_t>(0, meant.size());
+      cursor.seek(offset);
+      RC_ASSERT(cursor.peek_run(1).data() == meant[offset]);
+    }
   });
 }
 

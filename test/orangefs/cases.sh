@@ -320,6 +320,33 @@ case_copy_through_a_long_outage_at_the_server() {
   copy_during "$subject" "outage 30"
 }
 
+# Two cables. These cases get a guest of their own.
+
+rail_of_server() {
+  "$libraries/sluice" stat --json --since-start "$(<server1.pid)" |
+    jq -e "any(.processes[0].peers[].rails[]; .port == \"$1:1\" and ($2))" >/dev/null
+}
+
+# pull DEVICE INTERFACE: once both cables have carried data.
+pull() {
+  eventually 30 rail_of_server rxe0 '.bytes_received > 1e6'
+  eventually 30 rail_of_server rxe2 '.bytes_received > 1e6'
+  ip link set "$2" down
+  eventually 30 rail_of_server "$1" '.failovers > 0'
+}
+
+# copy_and_pull DEVICE INTERFACE
+copy_and_pull() {
+  [[ $subject == sluice ]] || skip "the stock method has one rail"
+  start_on_two_cables sluice
+  export PVFS2_DEBUGMASK=io
+  copy_during sluice "pull $*" 2>client.log
+  expect_no_retry client.log
+}
+
+case_two_cables_and_the_first_is_pulled() { copy_and_pull rxe0 rdma0; }
+case_two_cables_and_the_second_is_pulled() { copy_and_pull rxe2 rdma2; }
+
 # Through the kernel
 
 case_mount() {

@@ -194,7 +194,8 @@ TEST_P(Incast, GrantsStayWithinTheirBudgetAndThoseOfSilentPeersStopCounting) {
 
 TEST_P(Incast, EachPortHasABudgetOfItsOwn) {
   constexpr std::size_t kBudget = protocol::GrantBudget::kLimitBytes;
-  Node& server = node({.adapter = "ports=2", .options = "pinned_limit=1024M,memory_windows=off"});
+  Node& server =
+      node({.adapter = "ports=2", .options = "pinned_limit=1024M,memory_windows=off,rails=1"});
   Node& stopped = node();
   std::vector<Pair> pairs;
   for (const std::size_t port : {0UL, 1UL}) {

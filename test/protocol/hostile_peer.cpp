@@ -69,13 +69,13 @@ Status HostilePeer::dial(const wire::Identity& identity) {
   connect_to(*queue_pair_, port, connect::make_hello(*link, where.port, options));
   connect_to(link->queue_pair().handle(), where.port,
              {port.lid, port.gid_at(0).value().gid, queue_pair_->qp_num});
-  wire::Offer answer = connect::make_offer(*link);
+  wire::Offer answer = connect::make_offer(*link, victim_.engine());
   answer.version = victim_.wire_version();
   if (!options.stock_dialect) dialect_ = wire::agree(answer, offer_);
 
   return victim_.engine()
       .peers()
-      .on_accepted({std::move(link), dialect_, port.largest_message_bytes, {}, identity})
+      .on_accepted({std::move(link), dialect_, link::PortFacts::of(where.port), {}, identity})
       .map([](protocol::SessionId /*session*/) {});
 }
 

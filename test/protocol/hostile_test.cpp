@@ -194,7 +194,10 @@ TEST_P(Hostile, IsCutOffForAMessageOfTheWrongLength) {
 
 TEST_P(Hostile, IsCutOffForATypeThatItsDialectLacks) {
   expect_cut_off("type 0", {resized(words(Type{0}), 48)});
-  expect_cut_off("type 15", {resized(words(Type{15}), 48)});
+  expect_cut_off("type 18", {resized(words(Type{18}), 48)});
+  for (const Type type : {Type::ports, Type::hail, Type::lost}) {
+    expect_cut_off("rails that were not agreed on", {resized(words(type), wire::kHailBytes)});
+  }
   expect_cut_off("the other grant",
                  {words(stock() ? Type::grant : Type::clear, 0, {1, 0, 0, 0, 1, 0, 8, 0, 8, 1})});
   if (resumes()) return;
@@ -221,7 +224,8 @@ TEST_P(Hostile, IsCutOffForABadGrant) {
   expect_cut_off("an id never announced", {grant(2, 0, 1, 8)});
   expect_cut_off("memory that it does not have", {grant(1, 0, 1, 2 * kGranted)});
   if (stock()) return;
-  expect_cut_off("a wrong offset", {grant(1, 8, 1, 8)});
+  expect_cut_off("a wrong offset", {grant(1, resumes() ? (2 * kGranted) - 7 : 8, 1, 8)});
+  expect_cut_off("an offset past the end", {grant(1, (2 * kGranted) + 1, 1, 8)});
   expect_cut_off("nothing", {grant(1, 0, 1, 0)});
   expect_cut_off("more than the message", {grant(1, 0, 1, (2 * kGranted) + 1)});
 }
@@ -439,8 +443,8 @@ TEST_P(HostileResume, IsCutOffForABadReceipt) {
   });
 }
 
-TEST_P(HostileResume, IsCutOffForAGrantBeyondWhatWasEverSent) {
-  for (const std::uint32_t offset : {8U, 2 * kGranted, UINT32_MAX}) {
+TEST_P(HostileResume, IsCutOffForAGrantBeyondTheTransfersEnd) {
+  for (const std::uint32_t offset : {2 * kGranted, UINT32_MAX}) {
     expect_protocol_error("a wrong offset", [&](HostilePeer& peer) {
       resume(peer, 1);
       peer.send(words(Type::grant, 0, {1, 0, offset, 0, 1, 0, 4096, 0, 8, 1}));

@@ -169,6 +169,23 @@ TEST_P(Recovery, APortDownForAMinuteGivesErrorsAndThenService) {
   EXPECT_FALSE(outage(&Faults::take_port_down, 60s));
 }
 
+// On Soft-RoCE, destroying it at once would hold the engine for as long as ARP takes to fail.
+TEST_P(Recovery, AQueuePairThatLostItsPathGoesWhenThatCannotBlock) {
+  const Pair pair = connect();
+  begin_long_transfer(pair);
+  const auto queue_pairs = [&] { return pair.client.node.adapter_counts().qps; };
+  faults.take_port_down(pair.client.node, 100s);
+  const auto has_lost_it = [&] {
+    return pair.client.node.count(Counter::peers) == 0 ||
+           pair.client.node.count(Counter::lost_links) > 0;
+  };
+  ASSERT_TRUE(cluster.run_until(has_lost_it, 60s));
+  cluster.run_for(3200ms);
+  EXPECT_EQ(queue_pairs(), is("rxe") ? 1U : 0U);
+  cluster.run_for(1s);
+  EXPECT_EQ(queue_pairs(), 0U);
+}
+
 TEST_P(Recovery, AMovedGidIsFoundAgain) {
   const Pair pair = connect();
   faults.move_gid(pair.server.node);

@@ -272,7 +272,8 @@ TEST_P(Traffic, LinksTakeTurnsAtACrowdedCompletionQueue) {
   }
   EXPECT_TRUE(greedy[1]->open());
   succeed_all();
-  if (GetParam().send_queue == 70) {
+  // Soft-RoCE's bulk_limit keeps too few writes in flight to crowd it.
+  if (GetParam().send_queue == 70 && !is("rxe")) {
     EXPECT_GT(server.count(Counter::completion_queue_wait_ns), 0U);
   }
 }

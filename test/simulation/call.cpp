@@ -67,14 +67,15 @@ Call::Call(World& world, std::size_t number, Address& from, protocol::SessionId 
       native_{!dialer.node.options().stock_dialect && !acceptor.node.options().stock_dialect},
       resumes_{native_ && dialer.node.wire_version() > 1 && acceptor.node.wire_version() > 1},
       outage_began_{began_},
-      excused_{!acceptor.node.listening()} {
+      excused_{!acceptor.node.listening() || began_ <= std::max(dialer.node.one_rail_out_until,
+                                                                acceptor.node.one_rail_out_until)} {
   world_.trace("{} dials {}: call {}", dialer.node.name(), acceptor.node.name(), number_);
   dialer.address = &from;
   dialer.session = session;
   dialer.node.watch(session, dialer);
   wire::Identity identity;
   for (std::uint8_t& byte : identity.secret) byte = static_cast<std::uint8_t>(world.random.next());
-  dials_.emplace_back(world_, *this, identity);
+  dials_.emplace_back(world_, *this, session::Redial{identity});
 }
 
 bool Call::step() {
@@ -92,11 +93,26 @@ bool Call::step() {
   return true;
 }
 
-void Call::redial(const wire::Identity& identity) {
-  world_.trace("{} redials call {}: dial {}", dialer.node.name(), number_, identity.generation);
-  lost_link_in_outage_ = true;
+void Call::redial(const session::Redial& request) {
+  world_.trace("{} redials call {}: dial {}.{} {} {}", dialer.node.name(), number_,
+               request.identity.generation, request.identity.rail,
+               request.route ? request.route->ports().ours : "",
+               request.route ? request.route->ports().theirs : "");
+  lost_link_in_outage_ = lost_link_in_outage_ || !request.identity.is_side();
   dials_.remove_if([&](const Dial& dial) { return &dial != &dials_.front() && dial.finished(); });
-  dials_.emplace_back(world_, *this, identity);
+  dials_.emplace_back(world_, *this, request);
+}
+
+void Call::let_go_of_side(const End& end, std::uint32_t number) {
+  for (Dial& dial : dials_) {
+    if (dial.side_number() == number) dial.close(end);
+  }
+}
+
+void Call::on_one_rail_out() {
+  if (dialer.node.plugs().size() < 2 || acceptor.node.plugs().size() < 2 ||
+      dialer.node.rails(dialer).empty())
+    excuse();
 }
 
 void Call::ask_for_redial() {

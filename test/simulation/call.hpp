@@ -50,7 +50,8 @@ class Call : Immovable {
   [[nodiscard]] bool troubled() const;
 
   bool step();
-  void redial(const wire::Identity& identity);
+  void redial(const session::Redial& request);
+  void let_go_of_side(const End& end, std::uint32_t number);
   void ask_for_redial();
   // An end that takes a new link lets go of its earlier sockets.
   void close_dials_before(const Dial& newest, const End& end);
@@ -59,6 +60,8 @@ class Call : Immovable {
 
   // A fault is about to keep one of its nodes from mending links.
   void on_outage();
+  // Unless its dialer knows a pair of ports without that one, it may end.
+  void on_one_rail_out();
   // Something was done that may end it.
   void excuse() { excused_ = true; }
   void on_closed() { closed_ = excused_ = true; }

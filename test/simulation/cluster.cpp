@@ -66,6 +66,13 @@ void Cluster::on_outage(Node& node, Instant until) {
   node.outage_until = std::max(node.outage_until, until);
 }
 
+void Cluster::on_one_rail_out(Node& node, Instant until) {
+  for (Call* call : unfinished_calls_) {
+    if (&call->dialer.node == &node || &call->acceptor.node == &node) call->on_one_rail_out();
+  }
+  node.one_rail_out_until = until;
+}
+
 bool Cluster::step() {
   if (broken_invariant != nullptr) violate("invariant", "{}", broken_invariant);
   if (!ring_alarm() && !make_any_move()) {

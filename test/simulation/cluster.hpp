@@ -43,6 +43,7 @@ class Cluster : Immovable {
   End& dial(Address& from, protocol::SessionId session);
   Call& call_from(const IpEndpoint& remote) { return calls_.at(remote.port); }
   void on_life_ending(Node& node);
+  void on_one_rail_out(Node& node, Instant until);
   void on_outage(Node& node, Instant until);
 
  private:

@@ -25,10 +25,12 @@ constexpr std::size_t kAcceptorsLastTurn = 3;
 Dial::Side::Side(Dial& dial, End& of)
     : end{of}, deadline{[this, &dial] { dial.fail(*this, {Errc::timed_out, "no answer"}); }} {}
 
-Dial::Dial(World& world, Call& call, const wire::Identity& identity)
+Dial::Dial(World& world, Call& call, const session::Redial& request)
     : world_{world},
       call_{call},
-      identity_{identity},
+      identity_{request.identity},
+      route_{request.route},
+      has_alternatives_{request.has_alternatives},
       dialer_{*this, call.dialer},
       acceptor_{*this, call.acceptor} {
   begin_shaking(dialer_);
@@ -53,7 +55,7 @@ void Dial::start_deadline(Side& side) {
   const Duration timeout = side.end.node.options().peer_timeout;
   side.end.node.engine().runtime().timers.start(
       side.deadline, &side == &dialer_ && identity_.redials()
-                         ? session::redial_patience(timeout)
+                         ? session::redial_patience(timeout, has_alternatives_)
                          : std::max<Duration>(timeout, std::chrono::seconds{1}));
 }
 
@@ -80,6 +82,9 @@ void Dial::fail(Side& side, const Error& error) {
   } else if (!identity_.redials()) {
     end.hang_up();
     end.report(Loss::session, error);
+  } else if (&side == &dialer_ && identity_.is_side()) {
+    world_.coverage.mark("rails: side dial failed");
+    end.node.engine().peers().on_side_dial_failed(end.session.value(), identity_.rail, error);
   } else if (&side == &dialer_) {
     world_.coverage.mark("resume: redial failed");
     world_.coverage.mark("resume: session gone", session_gone_);
@@ -137,10 +142,16 @@ Status Dial::take_turn(Side& side) {
   return connected && (deeds & kEstablish) != 0 ? establish(side) : connected;
 }
 
+Result<adapter::AdapterPort> Dial::open_port(Side& side) {
+  if (route_ && &side == &dialer_) return side.end.node.open_port(route_->from.port);
+  return route_ && route_->to ? side.end.node.open_port(route_->to->port)
+                              : side.end.node.open_port();
+}
+
 Status Dial::prepare(Side& side) {
   Node& node = side.end.node;
   const bool first = !identity_.redials();
-  const auto where = node.open_port();
+  const auto where = open_port(side);
   // The adapter before it may still hold the lockable memory.
   if (first && !where && node.count(Counter::adapter_failures) > 0) call_.excuse();
   if (!where) return forward_failure(where);
@@ -151,7 +162,7 @@ Status Dial::prepare(Side& side) {
   side.link = std::move(*link);
   side.port = where->port;
   side.hello = connect::make_hello(*side.link, side.port, node.options());
-  side.offer = connect::make_offer(*side.link, side.port, node.engine().runtime(), {});
+  side.offer = connect::make_offer(*side.link, side.port, node.engine(), {});
   side.offer.version = node.wire_version();
   if (&side == &dialer_ && side.offer.version > 1) side.offer.identity = identity_;
 
@@ -186,15 +197,16 @@ Status Dial::connect(Side& side) {
 Status Dial::establish(Side& side) {
   protocol::Connection connection{std::move(side.link),
                                   dialect(side),
-                                  side.port.largest_message_bytes,
+                                  link::PortFacts::of(side.port),
                                   {{}, static_cast<std::uint16_t>(call_.number())},
-                                  identity_,
-                                  side.port.name};
+                                  identity_};
   connection.dialect.peer_answers_reads = connection.link->adapter().device().is_iwarp();
   const auto watch = [&] {
-    side.state = Side::State::watching;
+    world_.coverage.mark("rails: side link made", identity_.is_side());
+    world_.coverage.mark("rails: main link moved", route_ && !identity_.is_side());
+    side.state = identity_.is_side() ? Side::State::closed : Side::State::watching;
     side.deadline.stop();
-    call_.close_dials_before(*this, side.end);
+    if (!identity_.is_side()) call_.close_dials_before(*this, side.end);
   };
   if (&side == &acceptor_) return side.end.take_accepted(std::move(connection)).map(watch);
   watch();

@@ -13,9 +13,10 @@ namespace sluice::simulation {
 // and shows the other end's death; in the stock dialect nothing does.
 class Dial : Immovable {
  public:
-  Dial(World& world, Call& call, const wire::Identity& identity);
+  Dial(World& world, Call& call, const session::Redial& request);
 
   [[nodiscard]] bool finished() const;
+  [[nodiscard]] std::uint32_t side_number() const { return identity_.rail; }
   bool step();
 
   [[nodiscard]] bool is_watched_by(const End& end) const;
@@ -47,6 +48,7 @@ class Dial : Immovable {
   bool shake();
   bool make_way();
   Status take_turn(Side& side);
+  Result<adapter::AdapterPort> open_port(Side& side);
   Status prepare(Side& side);
   Status connect(Side& side);
   Status establish(Side& side);
@@ -57,6 +59,8 @@ class Dial : Immovable {
   World& world_;
   Call& call_;
   wire::Identity identity_;
+  std::optional<session::Route> route_;
+  bool has_alternatives_;
   Side dialer_;
   Side acceptor_;
   std::size_t turn_ = 0;

@@ -26,6 +26,10 @@ void Faults::disrupt(Node& node, Duration time) {
       std::max(node.links_may_fail_until, world_.now() + time + kTimeToNotice);
 }
 
+Plug Faults::any_plug(const Node& node) {
+  return node.plugs().size() == 1 ? Plug{} : world_.random.among(node.plugs());
+}
+
 void Faults::restart_after(Node& node, Duration time) {
   cluster_.after(time, [this, &node] {
     if (node.alive()) return restart_after(node, std::chrono::milliseconds{50});  // Finalizing.
@@ -96,14 +100,38 @@ void Faults::lose_packets(Node& node, Duration time) {
 void Faults::take_port_down(Node& node, Duration time) {
   begin("fault: port down", node, time);
   disrupt(node, time);
-  world_.fabric.set_port(node.host(), false);
-  cluster_.after(time, [this, &node] { world_.fabric.set_port(node.host(), true); });
+  const auto set = [this, &node, plug = any_plug(node)](bool up) {
+    world_.fabric.set_port(node.host(), up, plug.device, plug.port);
+  };
+  set(false);
+  cluster_.after(time, [set] { set(true); });
+}
+
+void Faults::lose_rail(Node& node, Plug plug, RailFault fault, Duration time) {
+  begin("fault: one rail out", node, time);
+  disrupt(node, {});
+  cluster_.on_one_rail_out(node, world_.now() + time + kTimeToNotice);
+  const auto set = [this, &node, plug, fault](bool well) {
+    fault == RailFault::port_down
+        ? world_.fabric.set_port(node.host(), well, plug.device, plug.port)
+        : world_.fabric.set_cable(node.host(), well, plug.device, plug.port);
+  };
+  set(false);
+  cluster_.after(time, [set] { set(true); });
+}
+
+void Faults::lose_any_rail(Node& node, Duration time) {
+  if (node.plugs().size() == 1 || world_.now() <= rails_settled_) return;
+  rails_settled_ = world_.now() + time + (2 * node.options().peer_timeout);
+  lose_rail(node, any_plug(node), world_.random.of({RailFault::port_down, RailFault::cable_cut}),
+            time);
 }
 
 void Faults::move_gid(Node& node, Duration /*time*/) {
   begin("fault: GID moved", node, {});
   disrupt(node, {});
-  world_.fabric.move_gid(node.host());
+  const Plug plug = any_plug(node);
+  world_.fabric.move_gid(node.host(), plug.device, plug.port);
 }
 
 void Faults::fail_queue_pair(Node& node, Duration /*time*/) {
@@ -134,20 +162,23 @@ void Faults::keep_failing_queue_pairs(Node& node, Duration time) {
 void Faults::fail_completion_queues(Node& node, Duration /*time*/) {
   begin("fault: completion queue error", node, {});
   disrupt(node, {});
-  world_.fabric.fail_cqs(node.host());
+  world_.fabric.fail_cqs(node.host(), any_plug(node).device);
 }
 
 void Faults::fail_device(Node& node, Duration /*time*/) {
   begin("fault: device fatal", node, {});
   disrupt(node, {});
-  world_.fabric.fail_device(node.host());
+  world_.fabric.fail_device(node.host(), any_plug(node).device);
 }
 
 void Faults::remove_device(Node& node, Duration time) {
   begin("fault: device removed", node, time);
   disrupt(node, time);
-  world_.fabric.set_device_present(node.host(), false);
-  cluster_.after(time, [this, &node] { world_.fabric.set_device_present(node.host(), true); });
+  const auto set = [this, &node, device = any_plug(node).device](bool present) {
+    world_.fabric.set_device_present(node.host(), present, device);
+  };
+  set(false);
+  cluster_.after(time, [set] { set(true); });
 }
 
 void Faults::fail_destroys(Node& node, Duration time) {

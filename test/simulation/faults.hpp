@@ -17,6 +17,11 @@ class Faults : Immovable {
   void cut_cable(Node& node, Duration time);
   void lose_packets(Node& node, Duration time);
   void take_port_down(Node& node, Duration time);
+  // One port of several is down, or its cable drops everything. However long that lasts, it is no
+  // outage for a call that has another way.
+  enum class RailFault : std::uint8_t { port_down, cable_cut };
+  void lose_rail(Node& node, Plug plug, RailFault fault, Duration time);
+  void lose_any_rail(Node& node, Duration time);
   void move_gid(Node& node, Duration time = {});
   void fail_queue_pair(Node& node, Duration time = {});
   // One after every few WRs, twenty times or until `time` has passed.
@@ -39,11 +44,13 @@ class Faults : Immovable {
   // time.
   void trouble(Node& node, Duration time);
   void disrupt(Node& node, Duration time);
+  Plug any_plug(const Node& node);
   void restart_after(Node& node, Duration time);
 
   Cluster& cluster_;
   World& world_;
   Instant cables_settled_;
+  Instant rails_settled_;
 };
 
 }  // namespace sluice::simulation

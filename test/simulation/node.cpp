@@ -5,6 +5,8 @@
 #include <array>
 #include <utility>
 
+#include "session/resumable_session.hpp"
+#include "soft/settings.hpp"
 #include "test/simulation/cluster.hpp"
 #include "test/simulation/violation.hpp"
 #include "test/simulation/wire_tap.hpp"
@@ -44,6 +46,10 @@ Node::Node(Cluster& cluster, std::size_t number, Settings settings)
       probes_by_message_{lacks_empty_writes(settings.adapter)},
       on_iwarp_{settings.adapter.find("cxgb4") != std::string::npos} {
   world_.trace("{}: {} {}", name_, settings.adapter, settings.options);
+  const soft::Settings fitted = soft::Settings::parse(settings.adapter);
+  for (std::uint32_t device = 0; device < fitted.devices; ++device) {
+    for (std::uint32_t port = 1; port <= fitted.ports; ++port) plugs_.push_back({device, port});
+  }
   start();
 }
 
@@ -74,6 +80,19 @@ Result<adapter::AdapterPort> Node::open_port() {
   tap_wire(*where->adapter->device().context(), world_, name_);
   if (chosen_port) where->port = engine_->adapters().ports().value()->ports.at(*chosen_port);
   return where;
+}
+
+Result<adapter::AdapterPort> Node::open_port(const std::string& name) {
+  const auto table = engine().adapters().ports();
+  if (!table) return forward_failure(table);
+  const auto port = std::ranges::find((*table)->ports, name, &verbs::Port::name);
+  if (port == (*table)->ports.end() || !port->active()) {
+    return failure(Errc::network_down, "the port {} is down", name);
+  }
+  return engine().adapters().named(port->device).map([&](const auto& adapter) {
+    tap_wire(*adapter->device().context(), world_, name_);
+    return adapter::AdapterPort{adapter, *port};
+  });
 }
 
 void Node::end_life() {
@@ -202,6 +221,14 @@ bool Node::flows(const End& end) {
   return session != nullptr && session->flows();
 }
 
+std::vector<session::RailReport> Node::rails(const End& end) {
+  if (!alive() || end.state != End::State::linked) return {};
+  session::Session* const session = engine_->peers().session_of(end.session.value());
+  const session::RailSet* const set =
+      session->resumable() != nullptr ? session->resumable()->rails() : nullptr;
+  return set != nullptr ? set->report() : std::vector<session::RailReport>{};
+}
+
 bool Node::probes_on_overdraft(const End& end) {
   if (!probes_by_message_ || !flows(end)) return false;
   const link::Link& link = *engine_->peers().session_of(end.session.value())->link();
@@ -220,15 +247,20 @@ std::optional<Instant> Node::next_deadline() {
   return phase_ == Phase::serving ? timer : std::min(timer, phase_deadline_);
 }
 
-void Node::dial(protocol::SessionId session, const HostPort& destination) {
+void Node::dial(protocol::SessionId session, std::span<const HostPort> addresses) {
   const test::HeapFaults::Scope spared{nullptr};
-  Address& address = addresses_.at(destination.port);
+  Address& address = addresses_.at(addresses.front().port);
   address.end = &cluster_.dial(address, session);
 }
 
-void Node::redial(protocol::SessionId session, const wire::Identity& identity) {
+void Node::redial(protocol::SessionId session, const session::Redial& request) {
   const test::HeapFaults::Scope spared{nullptr};
-  sessions_.at(session)->call.redial(identity);
+  sessions_.at(session)->call.redial(request);
+}
+
+void Node::let_go_of_side(protocol::SessionId session, std::uint32_t number) noexcept {
+  End& end = *sessions_.at(session);
+  end.call.let_go_of_side(end, number);
 }
 
 void Node::ask_for_redial(protocol::SessionId session) noexcept {
@@ -265,6 +297,7 @@ void Node::check_as_new() {
   protocol::PeerTable& peers = engine_->peers();
   none("peers", static_cast<std::uint64_t>(std::distance(peers.begin(), peers.end())));
   none("queue pairs", counts.qps);
+  none("side rails", count(Counter::side_rails));
   none("further devices open", std::max<std::uint64_t>(counts.contexts, 1) - 1);
   const std::uint64_t pinned = std::max(counts.pinned_bytes, count(Counter::pinned_bytes));
   // A bank keeps its first chunk, and that of private receives has none until there is a link.
@@ -290,6 +323,7 @@ void Node::note_coverage() {
   mark("state: shared receives ran low", Counter::receive_queue_low);
   mark("resume: done", Counter::resumes);
   mark("resume: messages replayed", Counter::replayed_messages);
+  mark("rails: failover", Counter::failovers);
   mark("state: reconnected", Counter::reconnects);
   mark("state: adapter replaced", Counter::adapter_failures);
   world_.coverage.mark("state: allocation failed", heap_faults.failures() > 0);

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "host/exchanges.hpp"
 #include "protocol/engine.hpp"
@@ -34,6 +35,12 @@ struct Settings {
   std::uint16_t wire_version = wire::kVersion;
 };
 
+// A port, as the soft adapter counts.
+struct Plug {
+  std::uint32_t device = 0;
+  std::uint32_t port = 1;
+};
+
 // A process on a host of its own: a real engine, and the program and threads that drive it.
 class Node final : Immovable, private protocol::Connector, private protocol::Executor {
  public:
@@ -46,7 +53,10 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] soft::HostId host() const { return host_; }
   [[nodiscard]] const Options& options() const { return options_; }
-  [[nodiscard]] protocol::Engine& engine() { return *engine_; }
+  [[nodiscard]] protocol::Engine& engine() {
+    world_.fabric.select(host_);  // It may look at its ports in any call.
+    return *engine_;
+  }
   [[nodiscard]] std::uint64_t count(Counter counter) const { return engine_->counters()[counter]; }
   [[nodiscard]] soft::Counts adapter_counts() const { return world_.fabric.counts(host_); }
   [[nodiscard]] bool alive() const { return engine_.has_value(); }
@@ -57,6 +67,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   [[nodiscard]] bool in_orangefs() const { return in_orangefs_; }
   [[nodiscard]] bool on_iwarp() const { return on_iwarp_; }
   [[nodiscard]] std::uint16_t wire_version() const { return wire_version_; }
+  [[nodiscard]] const std::vector<Plug>& plugs() const { return plugs_; }
   [[nodiscard]] bool silent() const { return silent_; }
   [[nodiscard]] Instant running_since() const { return running_since_; }
 
@@ -87,6 +98,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
 
   // For its calls.
   Result<adapter::AdapterPort> open_port();
+  Result<adapter::AdapterPort> open_port(const std::string& name);
   void watch(protocol::SessionId session, End& end) { sessions_[session] = &end; }
   // Before an address gets a new link, or the model could not tell which one a message came by.
   void take_all_unexpected() {
@@ -95,6 +107,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   }
   [[nodiscard]] bool has_jobs() const { return !jobs_to_run_.empty() || !jobs_that_ran_.empty(); }
   [[nodiscard]] bool flows(const End& end);
+  [[nodiscard]] std::vector<session::RailReport> rails(const End& end);
   // Its probes are messages with no credit, so only the adapter's retries watch that peer.
   [[nodiscard]] bool probes_on_overdraft(const End& end);
 
@@ -107,6 +120,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   // can resume, before `links_may_fail_until`. It can be late if it began before `slowed_until`.
   Instant troubled_until;
   Instant links_may_fail_until;
+  Instant one_rail_out_until;  // A call that knows no other way can fail.
   Instant outage_until;
   Instant slowed_until;
   Instant farewell_at;
@@ -117,13 +131,15 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   using Jobs = List<protocol::Job, &protocol::Job::executor_hook>;
   enum class Phase : std::uint8_t { serving, last_sends, saying_goodbye };
 
-  void dial(protocol::SessionId session, const HostPort& destination) override;
-  void redial(protocol::SessionId session, const wire::Identity& identity) override;
+  void dial(protocol::SessionId session, std::span<const HostPort> addresses) override;
+  void redial(protocol::SessionId session, const session::Redial& request) override;
+  void let_go_of_side(protocol::SessionId session, std::uint32_t number) noexcept override;
   void ask_for_redial(protocol::SessionId session) noexcept override;
   void hang_up(protocol::SessionId session) override;
   void submit(protocol::Job& job) noexcept override { jobs_to_run_.push_back(job); }
 
   decltype(auto) in_engine(auto&& call) {
+    world_.fabric.select(host_);
     const test::HeapFaults::Scope scope{&heap_faults};
     return call();
   }
@@ -153,6 +169,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   bool refuses_posts_;
   bool probes_by_message_;
   bool on_iwarp_;
+  std::vector<Plug> plugs_;
   std::optional<protocol::Engine> engine_;
   std::optional<host::Exchanges> exchanges_;
   std::deque<Address> addresses_;

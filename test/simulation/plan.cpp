@@ -52,6 +52,13 @@ void draw_scarce_memory(Settings& node, Random& random, bool calm) {
   node.options += text(",pinned_limit={}", random.of({"768K", "768K", "1M", "1536K"}));
 }
 
+// Nodes may have fewer ports than others, and a host's ports may lead to different fabrics.
+void draw_ports(Settings& node, Random& random, std::size_t most, bool apart) {
+  const std::size_t count = random.one_in(4) ? random.up_to(most) : most;
+  node.adapter += text(",{}={}", random.of({"devices", "ports"}), count);
+  if (apart) node.adapter += ",fabrics=1+2+3+4";
+}
+
 bool shares_receives(std::string_view profile) { return profile != "cxgb4" && profile != "irdma"; }
 
 std::size_t count_links(const Plan& plan, std::size_t node) {
@@ -78,17 +85,21 @@ Plan Plan::draw(Random& random) {
   const char* const profile =
       random.of({"mlx5", "mlx5", "mlx4", "tavor", "cxgb4", "irdma", "bnxt_re", "rxe"});
   const bool scarce_memory = shares_receives(profile) && random.one_in(3);
+  plan.rails = scarce_memory ? 1 : random.of<std::size_t>({1, 1, 2, 2, 3, 4});
+  const bool fabrics_apart = random.one_in(3);
   const bool in_orangefs = random.one_in(3);
   const auto stock_nodes = random.of<std::size_t>({0, 0, 0, 1, nodes});
   const auto released_nodes = random.of<std::size_t>({0, 0, 0, 0, 1, nodes});
   // A stock peer's message is pinned whole.
   const std::size_t most_kib = stock_nodes == 0 ? 260 : scarce_memory ? 64 : 100;
-  plan.largest_bytes = std::min(most_kib, random.of<std::size_t>({20, 40, 100, 260})) * kKiB;
+  plan.largest_bytes =
+      std::min(most_kib, plan.rails > 1 ? 260 : random.of<std::size_t>({20, 40, 100, 260})) * kKiB;
 
   for (std::size_t number = 0; number < nodes; ++number) {
     Settings& node = plan.nodes.emplace_back(draw_limits(random, profile, plan.peer_timeout));
     scarce_memory ? draw_scarce_memory(node, random, plan.calm)
-                  : draw_ample_memory(node, random, count_links(plan, number));
+                  : draw_ample_memory(node, random, count_links(plan, number) * plan.rails);
+    if (plan.rails > 1) draw_ports(node, random, plan.rails, fabrics_apart);
     node.in_orangefs = in_orangefs;
     if (number + stock_nodes >= nodes) node.options += ",dialect=stock";
     if (number + released_nodes >= nodes) node.wire_version = 1;

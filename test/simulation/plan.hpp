@@ -24,6 +24,7 @@ struct Plan {
   std::size_t actions = 0;
   std::size_t largest_bytes = 0;
   std::size_t tags = 0;
+  std::size_t rails = 1;  // The most ports that a node has.
 };
 
 }  // namespace sluice::simulation

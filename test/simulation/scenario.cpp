@@ -91,6 +91,10 @@ class Scenario : Immovable {
       Node& node = random_.among(cluster_.nodes());
       if (node.in_service()) faults_.exhaust_heap_at_random(node, draw_time(plan_.peer_timeout));
     });
+    offer(plan_.rails > 1 ? random_.below(3) : 0, [this] {
+      Node& node = random_.among(cluster_.nodes());
+      if (node.in_service()) faults_.lose_any_rail(node, draw_time(4 * plan_.peer_timeout));
+    });
     for (std::size_t kinds = random_.below(6); kinds > 0; --kinds) {
       offer(1, [this, fault = random_.among(kNodeFaults)] {
         Node& node = random_.among(cluster_.nodes());

@@ -23,6 +23,7 @@ void note_message(Coverage& coverage, wire::Bytes message) {
   coverage.mark("wire: abort", type == Type::abort);
   coverage.mark("wire: receipt", type == Type::receipt);
   coverage.mark("wire: credit request", type == Type::credit_request);
+  coverage.mark("wire: loss passed on", type == Type::lost);
   coverage.mark("wire: goodbye", type == Type::goodbye);
   coverage.mark("wire: hold", wire::flow_of(message, dialect).holds.any());
   if (type != Type::request && type != Type::grant && type != Type::clear) return;

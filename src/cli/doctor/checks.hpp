@@ -8,7 +8,7 @@
 
 #include "base/options.hpp"
 #include "cli/doctor/report.hpp"
-#include "verbs/port.hpp"
+#include "verbs/port_table.hpp"
 
 namespace sluice::cli::doctor {
 
@@ -21,6 +21,9 @@ void check_descriptor_limit(Report& report);
 
 // process.cpp
 void check_process(Report& report, pid_t pid);
+
+// subnets.cpp
+void check_subnets(Report& report, const verbs::Ports& ports);
 
 // host.cpp
 struct Usable {

@@ -132,6 +132,15 @@ Result<sluice::Duration> Endpoint::ping(protocol::Peer& peer, std::size_t bytes)
   return clock_.now() - began;
 }
 
+std::vector<session::RailReport> Endpoint::try_rails(protocol::Peer& peer) {
+  const auto rails = [&] {
+    const session::ResumableSession* const session = peer.resumable_session();
+    return session != nullptr ? session->rails() : nullptr;
+  };
+  wait_until([&] { return rails() == nullptr || rails()->try_all(); });
+  return rails() != nullptr ? rails()->report() : std::vector<session::RailReport>{};
+}
+
 Status Endpoint::send_to_self(protocol::Peer& peer, std::size_t bytes) {
   const auto other_end = std::ranges::find_if(
       engine().peers(), [](const protocol::Peer& any) { return !any.destination(); });

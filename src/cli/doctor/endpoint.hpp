@@ -27,6 +27,9 @@ class Endpoint : Immovable {
   Result<sluice::Duration> ping(protocol::Peer& peer, std::size_t bytes);
   // From a peer that was dialled at this endpoint's own address, to its other end.
   Status send_to_self(protocol::Peer& peer, std::size_t bytes);
+  // Opens every rail that the session would use. Empty if it can have only one.
+  std::vector<session::RailReport> try_rails(protocol::Peer& peer);
+  Result<std::shared_ptr<const verbs::PortTable>> ports() { return engine().adapters().ports(); }
   // The latest warning of the library, if it has not been taken yet.
   std::string take_complaint();
 

@@ -106,7 +106,7 @@ const verbs::Port* check_choice(Report& report, const Options& options,
   const auto usable = verbs::usable_ports(table, options);
   if (!usable) {
     const char* const for_no_port =
-        !options.device.empty() || options.ib_port
+        !options.devices.empty() || options.ib_port
             ? "set device and ib_port to an active port, or leave them out"
             : "bring a port up";
     report.problem("choice", usable.error().message,
@@ -114,6 +114,10 @@ const verbs::Port* check_choice(Report& report, const Options& options,
                        ? for_no_port
                        : "set the option to one of those values, or leave it out");
     return nullptr;
+  }
+  for (const std::string& name : verbs::unknown_devices(table, options)) {
+    report.warning("choice", text("device lists {}, and no port has that name", printable(name)),
+                   "correct it, or leave it out");
   }
   const verbs::Port& first = *usable->front();
   report.ok("choice", text("ib:// uses {}{}; rdma:// follows the IP route", first.name,
@@ -127,6 +131,7 @@ const verbs::Port* check_choice(Report& report, const Options& options,
                         list_text(ports)),
                    "give the servers addresses on the storage fabric, or set device; `sluice "
                    "doctor ADDRESS` shows which port a server is reached from");
+    if (options.rails > 1) check_subnets(report, *usable);
   }
   return &first;
 }

@@ -111,13 +111,13 @@ unsigned describe_path(Report& report, link::Link& link) {
 }
 
 // One packet shows that the path is there, and many that both ends and all between share the MTU.
-void check_packets(Report& report, Endpoint& endpoint, protocol::Peer& peer, unsigned mtu) {
+bool check_packets(Report& report, Endpoint& endpoint, protocol::Peer& peer, unsigned mtu) {
   const auto small = endpoint.ping(peer, sizeof(wire::Header));
   if (!small) {
     report.problem("round trip", small.error().message,
                    "the handshake worked, but RDMA packets do not pass: compare device, gid_index "
                    "and pkey on both hosts; RoCE v2 needs UDP port 4791 open");
-    return;
+    return false;
   }
   report.ok("round trip", text("the peer's adapter answered in {}", format_duration(*small)));
   if (const auto large = endpoint.ping(peer, wire::kMessageBytes); !large) {
@@ -126,9 +126,52 @@ void check_packets(Report& report, Endpoint& endpoint, protocol::Peer& peer, uns
                         "MTU {} ({})",
                         size_text(wire::kMessageBytes), mtu, large.error().message),
                    "give both ports and every switch between them the same MTU");
-    return;
+    return false;
   }
   report.ok("mtu", text("{} passed in packets of {}", size_text(wire::kMessageBytes), mtu));
+  return true;
+}
+
+void check_rails(Report& report, const std::vector<session::RailReport>& rails) {
+  using State = session::RailReport::State;
+  const auto works = [](const session::RailReport& rail) { return rail.state <= State::serving; };
+  if (rails.empty()) {
+    report.note("rail",
+                "one: neither end has a second port, one has rails=1 or may pin under 4 MiB, or "
+                "the peer is older");
+  }
+  for (const session::RailReport& rail : rails) {
+    const std::string ports = text("{} to {}", rail.ports.ours, rail.ports.theirs);
+    const auto is_served = [&](std::string session::PortPair::* end) {
+      return std::ranges::any_of(rails, [&](const auto& other) {
+        return works(other) && other.ports.*end == rail.ports.*end;
+      });
+    };
+    if (works(rail)) {
+      report.ok("rail",
+                text("{} works{}", ports, rail.state == State::main ? ", and is the first" : ""));
+    } else if (is_served(&session::PortPair::ours) && is_served(&session::PortPair::theirs)) {
+      report.note("rail", text("{} does not work, and is not needed: {}", ports, rail.trouble));
+    } else {
+      report.warning("rail", text("{} does not work: {}", ports, rail.trouble),
+                     "check that cable and its addresses, and that TCPBindSpecific, allow and "
+                     "firewalls let them in; "
+                     "or leave the port out with device");
+    }
+  }
+}
+
+void check_unpaired_ports(Report& report, const verbs::Ports& ports,
+                          const std::vector<session::RailReport>& rails) {
+  for (const verbs::Port* port : ports) {
+    const auto is_there = [&](const auto& rail) { return rail.ports.ours == port->name; };
+    if (rails.empty() || std::ranges::any_of(rails, is_there)) continue;
+    report.note("rail",
+                text("{} is in no pair: {}", port->name,
+                     port->active() ? "it is too slow, or beyond the limit on rails, or the "
+                                      "peer has no active port in its subnet"
+                                    : "it is down"));
+  }
 }
 
 Result<std::string> loop_back(Options options, const Usable& way) {
@@ -182,7 +225,12 @@ void check_peer(Report& report, const Options& options, const std::string& addre
     report.ok("dialect", text("native, version {}: the peer is Sluice", dialect.version));
   }
   report.ok("granted", granted_text(link));
-  check_packets(report, endpoint, *peer, describe_path(report, link));
+  if (!check_packets(report, endpoint, *peer, describe_path(report, link))) return;
+  const std::vector<session::RailReport> rails = endpoint.try_rails(*peer);
+  check_rails(report, rails);
+  if (const auto table = endpoint.ports()) {
+    check_unpaired_ports(report, verbs::allowed_ports(**table, options), rails);
+  }
 }
 
 bool check_loopback(Report& report, const Options& options, const Usable& way, Level gravity) {

@@ -7,7 +7,23 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json peer_json(const PeerActivity& activity) {
+Json rails_json(const Period& period, const PeerSample& peer) {
+  Json rails = Json::array();
+  const std::vector<double> shares = period.rail_shares(peer);
+  for (const RailSample& rail : peer.rails) {
+    rails.push_back({{"port", rail.port},
+                     {"peer_port", rail.peer_port},
+                     {"state", rail.state},
+                     {"bytes_sent", rail.bytes_sent},
+                     {"bytes_received", rail.bytes_received},
+                     {"share", shares[rails.size()]},
+                     {"failovers", rail.failovers},
+                     {"trouble", rail.trouble.empty() ? Json{} : Json(rail.trouble)}});
+  }
+  return rails;
+}
+
+Json peer_json(const Period& period, const PeerActivity& activity) {
   const PeerSample& peer = *activity.peer;
   return {{"name", peer.name},
           {"device", peer.device},
@@ -24,7 +40,8 @@ Json peer_json(const PeerActivity& activity) {
           {"total_wait_ns", peer.total_wait_ns},
           {"waiting_share", activity.waiting_share},
           {"held_by_us", peer.held_by_us},
-          {"holds_us", peer.holds_us}};
+          {"holds_us", peer.holds_us},
+          {"rails", rails_json(period, peer)}};
 }
 
 Json period_json(const Period& period, std::size_t most_peers) {
@@ -47,7 +64,7 @@ Json period_json(const Period& period, std::size_t most_peers) {
     if (counter.only_grows) json["per_second"][counter.name] = period.rate(counter.name);
   }
   for (const PeerActivity& row : period.busiest(most_peers)) {
-    json["peers"].push_back(peer_json(row));
+    json["peers"].push_back(peer_json(period, row));
   }
   return json;
 }

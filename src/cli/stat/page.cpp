@@ -93,6 +93,31 @@ std::string peer_table(std::string_view title, const std::vector<PeerActivity>& 
   return table;
 }
 
+std::string rail_table(const Period& period, const std::vector<PeerActivity>& rows) {
+  std::size_t width = 0;
+  std::size_t ports_width = 0;
+  const auto ports_of = [](const RailSample& rail) { return rail.port + " to " + rail.peer_port; };
+  for (const PeerActivity& row : rows) {
+    width = std::max(width, row.peer->name.size() + 2);
+    for (const RailSample& rail : row.peer->rails)
+      ports_width = std::max(ports_width, ports_of(rail).size());
+  }
+  if (ports_width == 0) return "";
+  constexpr std::string_view kRow = "{:<{}} {:<{}} {:<7} {:>5} {:>9}{}\n";
+  std::string table =
+      "\n" + text(kRow, "Rails", width, "ports", ports_width, "state", "share", "failovers", "");
+  for (const PeerActivity& row : rows) {
+    const std::vector<double> shares = period.rail_shares(*row.peer);
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+      const RailSample& rail = row.peer->rails[i];
+      table += text(kRow, i == 0 ? "  " + row.peer->name : "", width, ports_of(rail), ports_width,
+                    rail.state, text("{:.0f}%", 100 * shares[i]), rail.failovers,
+                    rail.trouble.empty() ? "" : "  " + rail.trouble);
+    }
+  }
+  return table;
+}
+
 }  // namespace
 
 std::string to_page(const Period& period, std::size_t most_peers) {
@@ -101,7 +126,8 @@ std::string to_page(const Period& period, std::size_t most_peers) {
               now.scheme, now.release, time_text(now.uptime_ns), period.seconds()) +
          summary_lines(period) + verdict_lines(period) +
          peer_table("Busiest", period.busiest(most_peers)) +
-         peer_table("Most stalled", period.most_stalled(most_peers));
+         peer_table("Most stalled", period.most_stalled(most_peers)) +
+         rail_table(period, period.busiest(most_peers));
 }
 
 std::string to_overview(std::span<const Period> periods) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "memory/pin_budget.hpp"
@@ -105,6 +106,19 @@ std::vector<PeerActivity> Period::most_stalled(std::size_t count) const {
                 [&](const PeerActivity& a) { return a.waiting_share < kNotableShare && !held(a); });
   return leaders(std::move(stalled), count,
                  [&](const PeerActivity& a) { return held(a) ? 1.0 : a.waiting_share; });
+}
+
+std::vector<double> Period::rail_shares(const PeerSample& peer) const {
+  const PeerSample* const before = first_.find_peer(peer.name);
+  std::vector<double> shares;
+  for (const RailSample& rail : peer.rails) {
+    const bool is_new = before == nullptr || before->place_of(rail) == before->rails.size();
+    shares.push_back(static_cast<double>(
+        gain(is_new ? 0 : before->rails[before->place_of(rail)].bytes(), rail.bytes())));
+  }
+  const double sum = std::max(1.0, std::reduce(shares.begin(), shares.end()));
+  for (double& share : shares) share /= sum;
+  return shares;
 }
 
 std::vector<Obstacle> Period::obstacles() const {

@@ -38,6 +38,9 @@ class Period {
   [[nodiscard]] std::vector<PeerActivity> busiest(std::size_t count) const;
   [[nodiscard]] std::vector<PeerActivity> most_stalled(std::size_t count) const;
 
+  // What part of a peer's bulk bytes each of its rails has carried, in their order.
+  [[nodiscard]] std::vector<double> rail_shares(const PeerSample& peer) const;
+
   // Memory and backlogs first, as they hold up every link; then the longest wait.
   [[nodiscard]] std::vector<Obstacle> obstacles() const;
 

@@ -52,6 +52,18 @@ void add_peer(Exposition& metrics, const PeerSample& peer, const std::string& pr
   metrics.add({"peer_wait_ns", "Time one peer's link waited", true, peer.total_wait_ns}, labels);
   metrics.add({"peer_outstanding", "Work requests outstanding", false, peer.outstanding}, labels);
   metrics.add({"peer_window", "Work requests that may be outstanding", false, peer.window}, labels);
+  for (const RailSample& rail : peer.rails) {
+    const std::string ports =
+        text("{},{},{}", labels, label("port", rail.port), label("peer_port", rail.peer_port));
+    metrics.add({"rail_in_service", "Whether a pair of ports carries data", false,
+                 rail.carries() ? 1U : 0U},
+                ports);
+    metrics.add({"rail_bytes_sent", "Bulk data sent on one rail", true, rail.bytes_sent}, ports);
+    metrics.add(
+        {"rail_bytes_received", "Bulk data received on one rail", true, rail.bytes_received},
+        ports);
+    metrics.add({"rail_failovers", "Times that one rail was lost", true, rail.failovers}, ports);
+  }
 }
 
 }  // namespace

@@ -70,7 +70,28 @@ void add_connection(PeerSample& peer, Record& record) {
   peer.holds_us |= record.number() != 0;
 }
 
+void add_rail(PeerSample& peer, Record& record) {
+  RailSample rail;
+  rail.port = record.word();
+  rail.peer_port = record.word();
+  const std::size_t place = peer.place_of(rail);
+  if (place == peer.rails.size()) peer.rails.push_back(rail);
+  RailSample& sum = peer.rails[place];
+  if (std::string state = record.identifier(); !sum.carries()) sum.state = std::move(state);
+  sum.bytes_sent += record.number();
+  sum.bytes_received += record.number();
+  sum.failovers += record.number();
+  if (std::string trouble = record.word(); trouble != "-") sum.trouble = std::move(trouble);
+}
+
 }  // namespace
+
+std::size_t PeerSample::place_of(const RailSample& like) const {
+  const auto found = std::ranges::find_if(rails, [&](const RailSample& rail) {
+    return rail.port == like.port && rail.peer_port == like.peer_port;
+  });
+  return static_cast<std::size_t>(found - rails.begin());
+}
 
 std::uint64_t Sample::value(std::string_view counter) const {
   const auto found = std::ranges::find(counters, counter, &CounterSample::name);
@@ -99,6 +120,8 @@ Result<Sample> parse_snapshot(std::string_view snapshot) {
       sample.counters.push_back(read_counter(record));
     } else if (kind == "peer") {
       add_connection(peers[record.word()], record);
+    } else if (kind == "rail") {
+      add_rail(peers[record.word()], record);
     }
     if (!record.sound()) return failure(Errc::protocol, "cannot read \"{}\"", printable(line));
   }

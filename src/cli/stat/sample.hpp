@@ -20,10 +20,25 @@ struct CounterSample {
   std::uint64_t value = 0;
 };
 
+struct RailSample {
+  [[nodiscard]] bool carries() const { return state == "main" || state == "serving"; }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_sent + bytes_received; }
+
+  std::string port;
+  std::string peer_port;
+  std::string state;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t failovers = 0;
+  std::string trouble;  // Empty if none.
+};
+
 // Connections to one address count as one peer.
 struct PeerSample {
   // It has lost its link, and the session waits for another.
   [[nodiscard]] bool paused() const { return waits_for == "resume"; }
+  // The place of the one with those ports, or else the count.
+  [[nodiscard]] std::size_t place_of(const RailSample& like) const;
 
   std::string name;
   std::string device;
@@ -38,6 +53,7 @@ struct PeerSample {
   std::uint64_t total_wait_ns = 0;
   bool held_by_us = false;
   bool holds_us = false;
+  std::vector<RailSample> rails;  // Empty with a peer that can have only one.
 };
 
 struct Sample {

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "base/ip_address.hpp"
+#include "link/link.hpp"
+#include "wire/handshake.hpp"
+
+namespace sluice::session {
+
+// How a scheme finds the other end's port.
+enum class Addressing : std::uint8_t { by_gid, by_ip };
+
+// A link whose queue pair is connected to a ready peer.
+struct Connection {
+  std::unique_ptr<link::Link> link;
+  wire::Dialect dialect;
+  link::PortFacts port;
+  IpEndpoint remote;
+  wire::Identity identity{};  // If the dialect resumes.
+  Addressing addressing = Addressing::by_gid;
+};
+
+}  // namespace sluice::session
