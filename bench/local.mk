@@ -7,3 +7,8 @@ noinst_PROGRAMS += bench/costs
 bench_costs_SOURCES = bench/costs.cpp bench/loopback.hpp bench/scaling.cpp
 bench_costs_LDFLAGS = $(RUN_IN_PLACE)
 bench_costs_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la $(BENCHMARK_LIBS)
+
+noinst_PROGRAMS += bench/stream
+bench_stream_SOURCES = bench/stream.cpp
+bench_stream_LDFLAGS = $(RUN_IN_PLACE)
+bench_stream_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la

@@ -1,4 +1,4 @@
-"""report.py DIRECTORY: makes a table, results.json and results.svg of race.json and counts.json."""
+"""report.py DIRECTORY: makes a table, results.json and results.svg of the other JSON files."""
 
 import json
 import pathlib
@@ -60,6 +60,18 @@ def print_table(results):
         print(f"No figure from {name}: {reason}")
 
 
+def print_rails(figures):
+    print("\n| Case | Mb/s | Over one cable | Longest stall |\n|---|--:|--:|--:|")
+    one = figures["One cable"].get("Mb/s")
+    for name, row in figures.items():
+        if "failed" in row:
+            print(f"| {name} | no figure: {row['failed']} | | |")
+            continue
+        ratio = f"{row['Mb/s'] / one:.2f}" if one else ""
+        stall = f"{row['stall, s']:.2f} s" if "stall, s" in row else ""
+        print(f"| {name} | {row['Mb/s']:.1f} | {ratio} | {stall} |")
+
+
 def plot(results, path):
     measures = {measure: figures for measure, figures in results["measures"].items() if figures}
     matplotlib.rcParams["svg.fonttype"] = "none"
@@ -86,8 +98,10 @@ def main(directory):
     for part, on_the_soft_adapter in json.loads((folder / "counts.json").read_text()).items():
         results[part] = results.get(part, {}) | on_the_soft_adapter
     results["measures"] = summarise(results["samples"])
+    results["rails"] = json.loads((folder / "rails.json").read_text())
     (folder / "results.json").write_text(json.dumps(results, indent=2))
     print_table(results)
+    print_rails(results["rails"])
     plot(results, folder / "results.svg")
     print(f"Written: {folder}/results.json and results.svg")
 
