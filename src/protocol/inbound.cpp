@@ -95,7 +95,7 @@ void Inbound::plan_stretch(TargetJob& job) {
                                  : session.place(gap.bytes, table_.keys());
   if (rail == nullptr || !rail->carries()) return;
   const session::GrantRules rules = session.grant_rules(*rail);
-  job.rules = {rules.whole, rules.may_use_window, shared_.runtime.options.copy_limit};
+  job.rules = {rules.whole, rules.may_use_window, copy_limit_on(*rail)};
   job.stretch = claim_stretch(*rail, {gap.offset, bytes},
                               rules.whole ? Share::Cut::whole : Share::Cut::in_steps);
   if (job.stretch) booking_ = rail->book(job.stretch->bytes, shared_.runtime.timers.now());

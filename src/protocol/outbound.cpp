@@ -83,7 +83,7 @@ void Outbound::drop_if(auto&& unwanted) {
 }
 
 Job* Outbound::plan() {
-  SourceJob& job = job_.emplace(shared_.heap, shared_.runtime.options.copy_limit);
+  SourceJob& job = job_.emplace(shared_.heap);
   job.spent.swap(spent_);
   job.unwanted.swap(unwanted_);
   job.releases = !job.spent.empty() || job.unwanted;
@@ -102,6 +102,7 @@ void Outbound::plan_stretch(SourceJob& job) {
   if (grant == grants_.end()) return;
   grants_.splice(grants_.begin(), grants_, grant);
   job.stretch = claim_stretch(*grant->rail, grant->extent, Share::Cut::in_steps);
+  if (job.stretch) job.copy_limit = copy_limit_on(*grant->rail);
 }
 
 void Outbound::SourceJob::run() noexcept {

@@ -54,11 +54,11 @@ class Outbound final : public Transfer {
 
   // Lets go of the sources that were written, and makes the next stretch ready to be read.
   struct SourceJob final : Job {
-    SourceJob(memory::Heap& from, std::size_t most_copied) : heap{from}, copy_limit{most_copied} {}
+    explicit SourceJob(memory::Heap& from) : heap{from} {}
     void run() noexcept override;
 
     memory::Heap& heap;
-    std::size_t copy_limit;
+    std::size_t copy_limit = 0;
     std::list<Slice> spent;
     std::optional<memory::Source> unwanted;
     bool releases = false;

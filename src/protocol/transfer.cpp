@@ -83,6 +83,15 @@ std::optional<Transfer::Stretch> Transfer::claim_stretch(Rail& rail, Extent want
                  rail.domain()};
 }
 
+// The short chunks of a long buffer are registered as the whole would be, so that a bad one gives
+// an error where a copy would fault.
+std::size_t Transfer::copy_limit_on(const Rail& rail) const {
+  const std::size_t limit = shared_.runtime.options.copy_limit;
+  const bool is_one_long_run =
+      bytes_ > limit && operation().posting.buffers.piece(0).size() >= bytes_;
+  return is_one_long_run && rail.link()->dialect().rails ? 0 : limit;
+}
+
 Share::Lease Transfer::take_lease() {
   share_.note_pinned(lease_);
   return std::move(lease_);

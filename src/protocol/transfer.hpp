@@ -78,6 +78,7 @@ class Transfer : public JobOwner {
   // As much of the front of `wanted` as it may pin now, if any. The lease then goes with the
   // memory.
   std::optional<Stretch> claim_stretch(Rail& rail, Extent wanted, Share::Cut cut);
+  [[nodiscard]] std::size_t copy_limit_on(const Rail& rail) const;
   // A claim whose memory was refused stands, and is for the same rail when it is tried again.
   [[nodiscard]] Rail* claimed_rail() const { return lease_ ? rail_ : nullptr; }
   // Whether the stretch that was claimed last still has a use.

@@ -103,6 +103,16 @@ TEST_P(Rails, ALoneTransferIsCut) {
   EXPECT_GT(steady_rate(connect_by(kTwoCables), 1), 1.5 * kOneCable);
 }
 
+// A copy would fault on a bad buffer, where a registration gives an error.
+TEST_P(Rails, TheChunksOfALongBufferAreNotCopied) {
+  const Pair pair = connect_by(kTwoCables);
+  for (int round = 0; round < 3; ++round)
+    succeed(transfer(pair.client, pair.server, kMiB, kMiB), 2s);
+  EXPECT_EQ(carrying(pair.client), 2);
+  for (Node* each : {&pair.client.node, &pair.server.node})
+    EXPECT_EQ(each->count(Counter::copied_bytes), 0U);
+}
+
 TEST_P(Rails, FourPortsOfOneCardCarryFourTimesAsMuch) {
   EXPECT_GT(steady_rate(connect_by("ports=4,rates=40")), 3.6 * kOneCable);
 }
