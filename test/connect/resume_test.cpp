@@ -160,7 +160,8 @@ TEST_P(SoftResume, TheAdapterStopsAndSaysNothing) {
 }
 
 TEST_P(Resume, ItNeedsNoRoomAmongThePeers) {
-  const Pair pair = start_pair({.options = "max_peers=1"});
+  // A side rail that was broken in its handshake would count as refused.
+  const Pair pair = start_pair({.options = "max_peers=1,rails=1"});
   expect_resumed(pair, [](Node&) { break_queue_pairs(); });
   EXPECT_EQ(pair.server.counter("refused_peers"), 0U);
 }
