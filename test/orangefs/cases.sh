@@ -340,7 +340,8 @@ copy_and_pull() {
   [[ $subject == sluice ]] || skip "the stock method has one rail"
   start_on_two_cables sluice
   export PVFS2_DEBUGMASK=io
-  copy_during sluice "pull $*" 2>client.log
+  # The client that checks the copy is a new one, and knows only the first address.
+  copy_during sluice "pull $*" plug_in_cables 2>client.log
   expect_no_retry client.log
 }
 

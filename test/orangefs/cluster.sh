@@ -144,9 +144,7 @@ start() {
   eventually 60 has_root "$1"
 }
 
-# start_on_two_cables METHOD: one server at the near ends of the guest's cables, and its clients at
-# the far ends. Both are on one host, where TCP and rdma_cm would otherwise never touch a cable.
-start_on_two_cables() {
+plug_in_cables() {
   ip -batch - <<END
 link set rdma0 up
 link set rdma2 up
@@ -155,6 +153,12 @@ route replace 192.0.2.1 dev rdma1 table 7
 route replace 198.51.100.2 dev rdma2 table 7
 route replace 198.51.100.1 dev rdma3 table 7
 END
+}
+
+# start_on_two_cables METHOD: one server at the near ends of the guest's cables, and its clients at
+# the far ends. Both are on one host, where TCP and rdma_cm would otherwise never touch a cable.
+start_on_two_cables() {
+  plug_in_cables
   [[ -n $(ip rule list pref 1) ]] ||
     printf 'rule %s\n' 'add pref 1 iif lo lookup 7' 'add pref 2 lookup local' 'del pref 0' | ip -batch -
   format 1
