@@ -13,12 +13,10 @@
 namespace sluice::connect {
 namespace {
 
-// The GID outlives its address by a moment, in which a send is accepted and then fails.
-bool soft_roce_has_lost_address(rdma_cm_id& id) {
+bool is_soft_roce(ibv_context& device) {
   ibv_device_attr limits{};
-  return is_absent(SocketAddress{*rdma_get_local_addr(&id)}.endpoint().address) &&
-         ibv_query_device(id.verbs, &limits) == 0 &&
-         verbs::identify_provider(limits, ibv_get_device_name(id.verbs->device)).make ==
+  return ibv_query_device(&device, &limits) == 0 &&
+         verbs::identify_provider(limits, ibv_get_device_name(device.device)).make ==
              verbs::Make::soft_roce;
 }
 
@@ -46,6 +44,12 @@ void CmId::adopt(rdma_cm_id* id) {
   id_->context = this;
 }
 
+// The port's state and its GID both outlive by a moment what a send needs, so ask the interface.
+bool CmId::must_keep_silent() const {
+  return id_->verbs != nullptr && is_soft_roce(*id_->verbs) &&
+         is_cut_off(SocketAddress{*rdma_get_local_addr(id_)}.endpoint().address);
+}
+
 void CmId::claim(std::uint32_t queue_pair) {
   queue_pair_ = queue_pair;
   channel_.claimants_.push_back(*this);
@@ -68,9 +72,10 @@ void CmId::hold_until_answered(std::unique_ptr<link::Link> link) {
 }
 
 Status CmId::connect(rdma_conn_param& parameters) {
-  if (state_ == State::about_to_ask) state_ = State::unanswered;
+  if (must_keep_silent()) return failure(Errc::network_down, "its port has no carrier");
+  state_ = state_ == State::about_to_ask ? State::unanswered : State::unconnected;
   if (rdma_connect(id_, &parameters) == 0) return {};
-  state_ = State::unconnected;
+  state_ = State::unknown_to_peer;
   return system_failure(errno, "rdma_connect");
 }
 
@@ -105,14 +110,15 @@ bool CmChannel::has_unanswered_connects() const {
   });
 }
 
-// A disconnection waits for its port. It could not reach the peer before, and on Soft-RoCE one send
-// that fails ends the device's connection management for good.
+// A disconnection waits for its port, since it could not reach the peer before. A rejection is not
+// worth waiting for, unless it would do harm.
 bool CmChannel::may_destroy(const CmId& id) const {
-  if (abandoned_) return true;
-  if (id.state_ != CmId::State::connected) return id.state_ != CmId::State::unanswered;
+  using enum CmId::State;
+  if (abandoned_ || id.state_ == unknown_to_peer || id.state_ == about_to_ask) return true;
+  if (id.state_ == unanswered) return false;
   ibv_port_attr port{};
-  return ibv_query_port(id.id_->verbs, id.id_->port_num, &port) != 0 ||
-         (port.state == IBV_PORT_ACTIVE && !soft_roce_has_lost_address(*id.id_));
+  if (ibv_query_port(id.id_->verbs, id.id_->port_num, &port) != 0) return true;
+  return (id.state_ != connected || port.state == IBV_PORT_ACTIVE) && !id.must_keep_silent();
 }
 
 void CmChannel::release(CmId& id) noexcept {
@@ -123,6 +129,7 @@ void CmChannel::release(CmId& id) noexcept {
     return;
   }
   id.waiter_ = nullptr;
+  if (id.state_ != CmId::State::unanswered) id.link_.reset();
   released_.push_back(id);
   if (!next_look_.running()) timers_.start(next_look_, std::chrono::milliseconds{250});
 }
@@ -186,6 +193,7 @@ void CmChannel::take_request(rdma_cm_id* id, const CmEvent& request) {
   std::unique_ptr<rdma_cm_id, int (*)(rdma_cm_id*)> unowned{id, rdma_destroy_id};
   CmId::Ptr owner{std::make_unique<CmId>(*this).release()};
   owner->adopt(unowned.release());
+  owner->state_ = CmId::State::unconnected;
   owner->on_event(request);
   on_request_(std::move(owner));
 }

@@ -55,6 +55,9 @@ class CmId : Immovable {
   [[nodiscard]] rdma_cm_id* handle() const { return id_; }
   [[nodiscard]] std::size_t unread_events() const { return events_.size(); }
   NextEvent next_event() { return NextEvent{*this}; }
+  // Whether a message to the peer would now fail to leave a Soft-RoCE device. One such failure ends
+  // that device's connection management for good.
+  [[nodiscard]] bool must_keep_silent() const;
 
   // When a request or a reply names the QP number of a connection that still stands, the kernel
   // that gets it ends that connection as stale. A connector's identifier outlives its QP, so it
@@ -75,8 +78,14 @@ class CmId : Immovable {
  private:
   friend class CmChannel;
 
-  // The two in the middle are iWARP's: before rdma_connect is called, and after.
-  enum class State : std::uint8_t { unconnected, about_to_ask, unanswered, connected };
+  // The second and third are iWARP's: before rdma_connect is called, and after.
+  enum class State : std::uint8_t {
+    unknown_to_peer,
+    about_to_ask,
+    unanswered,
+    unconnected,
+    connected
+  };
 
   // The first event that a call does not expect ends it, and at most two kinds come before that
   // one.
@@ -87,7 +96,7 @@ class CmId : Immovable {
 
   CmChannel& channel_;
   rdma_cm_id* id_ = nullptr;
-  std::atomic<State> state_ = State::unconnected;
+  std::atomic<State> state_ = State::unknown_to_peer;
   std::unique_ptr<link::Link> link_;
   boost::container::static_vector<CmEvent, kMostEvents> events_;
   boost::container::static_vector<std::byte, UINT8_MAX> private_data_;

@@ -115,6 +115,19 @@ class CmSteps {
     co_return reply;
   }
 
+  // Before each answer. The peer's word can come just before the port goes down, or before the
+  // port's state has caught up with its carrier, and a rejection would be final.
+  Task<> await_port() {
+    call_.set_step("waiting for its port to come up");
+    ibv_port_attr port{};
+    const rdma_cm_id& id = *id_->handle();
+    while (id_->unread_events() == 0 && ibv_query_port(id.verbs, id.port_num, &port) == 0 &&
+           (port.state != IBV_PORT_ACTIVE || id_->must_keep_silent())) {
+      co_await call_.pause();
+    }
+    if (id_->must_keep_silent()) give_up(failure(Errc::network_down, "its port has no carrier"));
+  }
+
   void prepare_link() {
     call_.set_step("preparing a queue pair");
     const rdma_cm_id& id = *id_->handle();
@@ -175,6 +188,7 @@ class CmSteps {
 
   // Always with an offer: on iWARP nothing else tells it from a port where nobody listens.
   void reject() {
+    if (id_->must_keep_silent()) return;
     offer_bytes_ = encode(ours_);
     rdma_reject(id_->handle(), offer_bytes_.data(), static_cast<std::uint8_t>(offer_bytes_.size()));
   }
@@ -267,6 +281,7 @@ Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress re
   // On iWARP the manager has connected the queue pair itself.
   if (reply.type != RDMA_CM_EVENT_ESTABLISHED) {
     co_await shake.connect_queue_pair();
+    co_await shake.await_port();
     check(rdma_establish(id->handle()), "rdma_establish");
   }
   id->mark_connected();
@@ -282,10 +297,12 @@ Task<> accept_through_cm(Call& call, std::shared_ptr<CmId> id) {
   rdma_conn_param parameters{};
   try {
     shake.read_offer(request);
+    co_await shake.await_port();
     co_await shake.admit();
     shake.prepare_link();
     shake.agree(request);
     co_await shake.connect_queue_pair();
+    co_await shake.await_port();
     if (id->unread_events() > 0) give_up(failure(Errc::reset, "it gave up"));
     parameters = shake.parameters(shake.native());
     shake.establish();

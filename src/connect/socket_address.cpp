@@ -1,14 +1,14 @@
 #include "connect/socket_address.hpp"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <linux/if.h>
 #include <netdb.h>
 
 #include <bit>
 #include <cerrno>
 #include <cstring>
 #include <memory>
-
-#include "base/descriptor.hpp"
 
 namespace sluice::connect {
 namespace {
@@ -62,11 +62,18 @@ bool SocketAddress::is_wildcard() const {
   return endpoint().address == (family() == AF_INET6 ? IpAddress{} : IpAddress::from_ipv4({}));
 }
 
-bool is_absent(const IpAddress& address) {
-  SocketAddress local{IpEndpoint{address, 0}};
-  const auto probe = Descriptor::from_call(socket(local.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0),
-                                           "cannot create a socket");
-  return probe && bind(probe->number(), local.raw(), local.size()) != 0 && errno == EADDRNOTAVAIL;
+bool is_cut_off(const IpAddress& own) noexcept {
+  ifaddrs* first = nullptr;
+  if (own.is_loopback() || getifaddrs(&first) != 0) return false;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owned{first, freeifaddrs};
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const int family = entry->ifa_addr == nullptr ? AF_UNSPEC : entry->ifa_addr->sa_family;
+    if ((family == AF_INET || family == AF_INET6) && (entry->ifa_flags & IFF_LOWER_UP) != 0 &&
+        SocketAddress{*entry->ifa_addr}.endpoint().address == own) {
+      return false;
+    }
+  }
+  return true;
 }
 
 Result<std::vector<SocketAddress>> resolve(const HostPort& where) {

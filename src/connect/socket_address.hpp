@@ -26,8 +26,8 @@ class SocketAddress {
   sockaddr_storage storage_{};
 };
 
-// Whether this host is known not to have the address.
-bool is_absent(const IpAddress& address);
+// Whether it is known that no interface of this host has both the address and a carrier.
+bool is_cut_off(const IpAddress& own) noexcept;
 
 // IPv4 first, since stock peers have nothing else. Blocks unless the host is a literal.
 Result<std::vector<SocketAddress>> resolve(const HostPort& where);

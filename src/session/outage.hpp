@@ -22,11 +22,12 @@ constexpr Duration pause_for_outage(Duration peer_timeout) {
 // replaced.
 constexpr Duration pause_for_stopped_peer(Duration peer_timeout) { return 4 * peer_timeout; }
 
-// For one answer during a redial. A fresh attempt is quicker than the network's own back-off.
+// For one answer during a redial. A fresh attempt is quicker than the network's own back-off. Two
+// can be lost as a cable returns: one to the cable, and one to the peer's ARP.
 // Where an attempt can go by the wrong ports, three must fit in what a pause has beyond T.
 constexpr Duration redial_patience(Duration peer_timeout, bool has_routes = false) {
   using namespace std::chrono_literals;
-  return std::min<Duration>(peer_timeout / (has_routes ? 12 : 4), 750ms);
+  return std::min<Duration>(peer_timeout / (has_routes ? 12 : 4), 600ms);
 }
 
 // From half of `most` to all of it. Clients lose a port together, and must not come back together.

@@ -115,6 +115,21 @@ TEST_P(Outage, TheClientsPortIsDown) { expect_ridden_out(Fault::clients_port); }
 
 TEST_P(Outage, TheServersPortIsDown) { expect_ridden_out(Fault::servers_port); }
 
+// The kernel reports the loss of a carrier some time after sends have begun to fail.
+TEST_P(Outage, PortsGoDownAgainAndAgain) {
+  const Pair pair = start_across(10s);
+  const Traffic traffic{pair.server, pair.client};
+  for (std::size_t round = 0; round < count_from("SLUICE_TEST_FLAPS", 8); ++round) {
+    const Fault fault = round % 2 == 0 ? Fault::servers_port : Fault::clients_port;
+    set(pair, fault, true);
+    std::this_thread::sleep_for(50ms);
+    set(pair, fault, false);
+    traffic.await_movement();
+  }
+  traffic.await_round();
+  EXPECT_EQ(pair.server.counter("connects"), 1U);
+}
+
 TEST_P(Outage, TheCableDropsEverything) {
   if (!in_guest()) GTEST_SKIP() << "needs the Soft-RoCE guest";
   expect_ridden_out(Fault::cable);

@@ -27,12 +27,12 @@ TEST(Outage, APauseOutlastsTheTimeoutAndEndsWithinTwiceThatOfTheSilence) {
   });
 }
 
-TEST(Outage, ARedialThatJustMissedTheReturnIsFollowedWithinOneAndAHalfSeconds) {
+TEST(Outage, TwoRedialsThatMissTheReturnAreFollowedWithinOneAndAHalfSeconds) {
   test::check_property([] {
     const Duration timeout = any_peer_timeout();
     const Duration period = redial_period(timeout, *rc::gen::arbitrary<unsigned>(),
                                           *rc::gen::arbitrary<std::uint64_t>());
-    RC_ASSERT(redial_patience(timeout) + period < 1500ms);
+    RC_ASSERT(2 * std::max(redial_patience(timeout), period) <= 1200ms);
   });
 }
 
