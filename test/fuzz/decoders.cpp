@@ -74,6 +74,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   sluice::fuzz::read_message(bytes, {});
   sluice::fuzz::read_message(bytes, {.version = 1, .packs = true});
   sluice::fuzz::read_message(bytes, {.version = 2, .packs = true});
+  sluice::fuzz::read_message(bytes, {.version = 2, .packs = true, .rails = true});
   sluice::fuzz::read_handshake(bytes);
   return 0;
 }

@@ -1,7 +1,7 @@
 // A live engine on the soft adapter. The input scripts both its caller and a peer that says
-// whatever it likes, on links that may be lost and replaced at any moment. However that ends, every
-// operation is reported, no byte outside a receive changes, and no adapter can touch a buffer
-// afterwards.
+// whatever it likes, on main and side links that may be lost and replaced at any moment. However
+// that ends, every operation is reported, no byte outside a receive changes, and no adapter can
+// touch a buffer afterwards.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <algorithm>
@@ -13,6 +13,7 @@
 #include "host/exchanges.hpp"
 #include "soft/simulation.hpp"
 #include "test/fuzz/fuzz.hpp"
+#include "wire/rails.hpp"
 
 namespace sluice::fuzz {
 namespace {
@@ -60,6 +61,12 @@ struct End {
   std::unique_ptr<link::Link> link;
 };
 
+// The rogue's end of a link.
+struct Mouth {
+  std::unique_ptr<link::Link> link;
+  std::uint16_t said = 0;
+};
+
 class Bout final : Clock, protocol::Connector {
  public:
   explicit Bout(FuzzedDataProvider& script)
@@ -67,8 +74,8 @@ class Bout final : Clock, protocol::Connector {
         settings_{script.PickValueInArray({"profile=mlx5", "profile=tavor,send_queue=1"})},
         victim_dials_{script.ConsumeBool()} {
     observe_invariants([](const char* what) { demand(false, what); });
-    demand(connect_links(), "queue pairs connect");
-    verbs::Device& device = rogue_.link->adapter().device();
+    demand(connect_links(main_), "queue pairs connect");
+    verbs::Device& device = main_.link->adapter().device();
     target_key_ = device.own<verbs::MrHandle>(
         ibv_reg_mr(device.protection_domain(), target_.data(), target_.size(),
                    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
@@ -83,9 +90,9 @@ class Bout final : Clock, protocol::Connector {
     if (victim_dials_) {
       peer_ = &peers().look_up({"rogue", 1}, nullptr);
       post();  // It begins the session that the link is for.
-      peers().on_dialed(session_, connection());
+      peers().on_dialed(session_, connection(identity_));
     } else {
-      session_ = peers().on_accepted(connection()).value();
+      session_ = peers().on_accepted(connection(identity_)).value();
       peer_ = &*peers().begin();
     }
     peer_->retain();
@@ -96,13 +103,16 @@ class Bout final : Clock, protocol::Connector {
     for (std::size_t steps = 0; steps < kMostSteps && script_.remaining_bytes() > 0; ++steps) {
       const auto move = script_.ConsumeIntegral<std::uint8_t>();
       if (peer_->session() == nullptr) break;
-      const unsigned kind = move % 11U;
-      if (kind < 4) say(kind == 0 ? script_.ConsumeBytes<std::byte>(move / 2U) : plausible());
+      const unsigned kind = move % 14U;
+      if (kind == 0) say(small() == 3 ? side_ : main_, script_.ConsumeBytes<std::byte>(move / 2U));
+      if (kind >= 1 && kind <= 3) say(main_, plausible());
       if (kind == 4 || kind == 5) post();
-      if (kind == 6 && !buffers_.empty()) cancel(move / 11U % buffers_.size());
+      if (kind == 6 && !buffers_.empty()) cancel(move / 14U % buffers_.size());
       if (kind == 7) world_.advance(move * (move < 200 ? 5ms : 50ms));
       if (kind == 8) lose_link();
-      if (kind > 8) replace_link();
+      if (kind == 9 || kind == 10) replace_link();
+      if (kind == 11) open_side_link();
+      if (kind > 11) say(side_, plausible());
       run(move / 64U == 0 ? 1 : 8);
     }
     for (int round = 0; round < 4; ++round) {
@@ -125,7 +135,10 @@ class Bout final : Clock, protocol::Connector {
     session_ = session;
   }
   void redial(protocol::SessionId /*session*/, const session::Redial& request) override {
-    if (request.identity.is_side()) return;
+    if (request.identity.is_side()) {
+      side_identity_ = request.identity;
+      return;
+    }
     identity_ = request.identity;
     redial_open_ = true;
   }
@@ -135,15 +148,18 @@ class Bout final : Clock, protocol::Connector {
   void hang_up(protocol::SessionId /*session*/) override { redial_open_ = false; }
 
   protocol::PeerTable& peers() { return victim_.engine.peers(); }
-  protocol::Connection connection() {
-    return {std::move(victim_.link), dialect_, {"port", 1, kMiB}, {}, identity_};
+  protocol::Connection connection(const wire::Identity& identity) {
+    return {std::move(victim_.link), dialect_, {victim_.port.name, 1, kMiB}, {}, identity};
   }
   std::uint32_t small() { return script_.ConsumeIntegralInRange<std::uint32_t>(0, 3); }
+  const char* any_port() { return script_.PickValueInArray({"far:1", "far:2", "far:3"}); }
 
-  bool connect_links() {
-    said_ = 0;
-    return victim_.prepare_link(world_) && rogue_.prepare_link(world_) &&
-           victim_.connect_to(rogue_) && rogue_.connect_to(victim_);
+  bool connect_links(Mouth& mouth) {
+    mouth = {};
+    const bool connected = victim_.prepare_link(world_) && rogue_.prepare_link(world_) &&
+                           victim_.connect_to(rogue_) && rogue_.connect_to(victim_);
+    mouth.link = std::move(rogue_.link);
+    return connected;
   }
 
   void lose_link() {
@@ -165,20 +181,54 @@ class Bout final : Clock, protocol::Connector {
     if (!dialect_.resumes()) return;
     if (victim_dials_) {
       if (!std::exchange(redial_open_, false)) return;
-      if (small() == 3 || !connect_links()) {
+      if (small() == 3 || !connect_links(main_)) {
         peers().on_lost(session_, protocol::Loss::redial, {Errc::timed_out, "no answer"});
         return;
       }
-      peers().on_dialed(session_, connection());
+      peers().on_dialed(session_, connection(identity_));
     } else {
       identity_.generation = std::max(identity_.generation + small(), 2U) - 1;
-      if (peers().make_way(identity_) != session::Way::clear || !connect_links()) return;
-      demand(peers().on_accepted(connection()) == session_, "a redial gets its own session");
+      if (peers().make_way(identity_) != session::Way::clear || !connect_links(main_)) return;
+      demand(peers().on_accepted(connection(identity_)) == session_,
+             "a redial gets its own session");
     }
     if (small() == 3) return;
     std::vector<std::byte> count(wire::kResumeBytes);
     encode(count, wire::Resume{small()});
-    say(count);
+    say(main_, count);
+  }
+
+  // A connector takes only one that it has asked for. Most often a hail follows.
+  void open_side_link() {
+    if (!dialect_.rails) return;
+    if (victim_dials_) {
+      if (!side_identity_.is_side() || !connect_links(side_)) return;
+      peers().on_dialed(session_, connection(side_identity_));
+    } else {
+      side_identity_ = {identity_.secret, identity_.generation, 1 + small()};
+      if (peers().make_way(side_identity_) != session::Way::clear || !connect_links(side_)) return;
+      static_cast<void>(peers().on_accepted(connection(side_identity_)));
+    }
+    run(1);
+    if (small() < 3) say(side_, hail());
+  }
+
+  std::vector<std::byte> hail() {
+    std::vector<std::byte> bytes(wire::kHailBytes);
+    encode(bytes, wire::Greeting{wire::name_of(side_identity_), small() / 2, any_port()});
+    return bytes;
+  }
+
+  std::vector<std::byte> announcement() {
+    wire::Announcement ports{any_port(), 1 + small(), {}};
+    wire::PortAddress address = rogue_.engine.adapters().port_addresses().at(0);
+    for (std::uint32_t count = small(); count > 0; --count) {
+      address.port = any_port();
+      ports.addresses.push_back(address);
+    }
+    std::vector<std::byte> bytes(size_of(ports));
+    encode(bytes, ports);
+    return bytes;
   }
 
   // The right shape with ids, tags and sizes that tend to meet, which gets further than noise.
@@ -194,6 +244,12 @@ class Bout final : Clock, protocol::Connector {
                                     target_key_->rkey};
       encode(bytes, wire::OneRangeGrant{id, script_.PickValueInArray(kSizes), small() == 3, range},
              dialect_);
+    } else if (type == wire::Type::ports) {
+      bytes = announcement();
+    } else if (type == wire::Type::hail) {
+      bytes = hail();
+    } else if (type == wire::Type::lost) {
+      encode(bytes, wire::Lost{small(), small(), wire::Lost::Cause{small()}});
     } else {
       // Its id also serves as a tag or a count, and its reason as a receipt's.
       encode(bytes, wire::Abort{id, wire::StopReason{small()}});
@@ -204,12 +260,12 @@ class Bout final : Clock, protocol::Connector {
     return bytes;
   }
 
-  void say(std::vector<std::byte> message) {
-    if (rogue_.link == nullptr) return;
+  void say(Mouth& mouth, std::vector<std::byte> message) {
+    if (mouth.link == nullptr) return;
     // Mostly in order, or little would get past the first check.
     if (dialect_.resumes() && message.size() >= sizeof(wire::Header) &&
         script_.ConsumeIntegral<std::uint8_t>() != UINT8_MAX) {
-      wire::store(message, wire::Le16{said_++}, offsetof(wire::Header, serial));
+      wire::store(message, wire::Le16{mouth.said++}, offsetof(wire::Header, serial));
     }
     ibv_sge piece{reinterpret_cast<std::uintptr_t>(message.data()),
                   static_cast<std::uint32_t>(message.size()), 0};
@@ -219,7 +275,7 @@ class Bout final : Clock, protocol::Connector {
     request.opcode = IBV_WR_SEND;
     request.send_flags = IBV_SEND_INLINE | IBV_SEND_SIGNALED;
     ibv_send_wr* refused = nullptr;
-    ibv_post_send(&rogue_.link->queue_pair().handle(), &request, &refused);
+    ibv_post_send(&mouth.link->queue_pair().handle(), &request, &refused);
   }
 
   void post() {
@@ -244,7 +300,9 @@ class Bout final : Clock, protocol::Connector {
     for (int round = 0; round < rounds; ++round) {
       world_.settle();
       std::array<ibv_wc, 64> ignored;
-      if (rogue_.link != nullptr) rogue_.link->queue_pair().completions().poll(ignored);
+      for (const Mouth* mouth : {&main_, &side_}) {
+        if (mouth->link != nullptr) mouth->link->queue_pair().completions().poll(ignored);
+      }
       engine.poll();
       engine.take_device_events();
       engine.run_timers();
@@ -275,14 +333,16 @@ class Bout final : Clock, protocol::Connector {
   const char* settings_;
   bool victim_dials_;
   bool redial_open_ = false;
-  std::uint16_t said_ = 0;
   wire::Dialect dialect_;
   wire::Identity identity_;
+  wire::Identity side_identity_;
   protocol::SessionId session_{};
   soft::Simulation world_;
   std::list<Buffer> buffers_;
   std::vector<std::byte> target_ = std::vector<std::byte>(kSizes.back());
   End rogue_{world_, *this, settings_};
+  Mouth main_;
+  Mouth side_;
   verbs::MrHandle target_key_;
   End victim_{world_, *this, settings_};
   std::optional<host::Exchanges> exchanges_;
