@@ -1,6 +1,8 @@
 """Two cables of the Soft-RoCE guest, held to a rate so that they and not the processor are the limit.
 
-    rails.py BUILD OUTPUT [REGEX of cases]
+    rails.py BUILD ROUNDS OUTPUT [REGEX of cases]
+
+Rates are taken in every round, each soon after that of one cable. Faults are tried once.
 """
 
 import contextlib
@@ -134,6 +136,7 @@ def orangefs_rate(build, rails):
 
 
 def cases(build):
+    """Returns the rates and the faults. Each has what it is compared with, and how it is run."""
     def steady(scheme="ib", open_transfers=8, rates=(40, 40), options="", lossy=None):
         def run():
             for cable, rate in enumerate(rates):
@@ -168,43 +171,53 @@ def cases(build):
     def set_whole(cable, whole):
         shape(cable, 40, 0 if whole else 100)
 
-    every = {
-        "One cable": steady(options="rails=1"),
-        "One cable, one transfer open": steady(options="rails=1", open_transfers=1),
-        "Two cables": steady(),
-        "Two cables, one transfer open": steady(open_transfers=1),
-        "Two cables, rdma://": steady("rdma"),
-        "Two cables, rdma://, one transfer open": steady("rdma", 1),
-        "Cables of 40 and 10 Mb/s": steady(rates=(40, 10)),
-        "Cables of 10 and 40 Mb/s": steady(rates=(10, 40)),
-        "OrangeFS, a large write, one cable": lambda: orangefs_rate(build, 1),
-        "OrangeFS, a large write, two cables": lambda: orangefs_rate(build, 2),
-        "UCX, one cable": lambda: ucx_rate(1, 8),
-        "UCX, two cables": lambda: ucx_rate(2, 8),
-        "UCX, two cables, one transfer open": lambda: ucx_rate(2, 1),
+    one, lone, file, ucx = ("One cable", "One cable, one transfer open",
+                            "OrangeFS, a large write, one cable", "UCX, one cable")
+    lone_ucx = "UCX, one cable, one transfer open"
+    rates = {
+        one: (one, steady(options="rails=1")),
+        "Two cables": (one, steady()),
+        "Two cables, rdma://": (one, steady("rdma")),
+        "Cables of 40 and 10 Mb/s": (one, steady(rates=(40, 10))),
+        "Cables of 10 and 40 Mb/s": (one, steady(rates=(10, 40))),
+        lone: (lone, steady(options="rails=1", open_transfers=1)),
+        "Two cables, one transfer open": (lone, steady(open_transfers=1)),
+        "Two cables, rdma://, one transfer open": (lone, steady("rdma", 1)),
+        file: (file, lambda: orangefs_rate(build, 1)),
+        "OrangeFS, a large write, two cables": (file, lambda: orangefs_rate(build, 2)),
+        ucx: (ucx, lambda: ucx_rate(1, 8)),
+        "UCX, two cables": (ucx, lambda: ucx_rate(2, 8)),
+        lone_ucx: (lone_ucx, lambda: ucx_rate(1, 1)),
+        "UCX, two cables, one transfer open": (lone_ucx, lambda: ucx_rate(2, 1)),
     }
+    faults = {}
     for cable, name in enumerate(("first", "second")):
-        every[f"The {name} cable loses 5%"] = steady(lossy=cable)
+        faults[f"The {name} cable loses 5%"] = steady(lossy=cable)
         for scheme in ("rdma", "ib"):
-            every[f"The {name} cable drops everything, {scheme}://"] = outage(scheme, cable, set_whole)
-            every[f"The {name} port goes down, {scheme}://"] = outage(scheme, cable, set_port)
-        every[f"The {name} cable flaps"] = flapping(cable)
-    return every
+            faults[f"The {name} cable drops everything, {scheme}://"] = outage(scheme, cable, set_whole)
+            faults[f"The {name} port goes down, {scheme}://"] = outage(scheme, cable, set_port)
+        faults[f"The {name} cable flaps"] = flapping(cable)
+    return rates, {name: (one, run) for name, run in faults.items()}
 
 
-def main(build, output, pattern=""):
+def main(build, rounds, output, pattern=""):
     route_through_cables()
+    rates, faults = cases(build)
     figures = {}
-    for name, run in cases(build).items():
+    for name, (baseline, run) in [*rates.items()] * int(rounds) + [*faults.items()]:
         if not re.search(pattern, name):
             continue
         for cable in range(len(CABLES)):
             shape(cable, 40)
         try:
-            figures[name] = run()
+            taken = run()
         except contenders.Failed as failure:
-            figures[name] = {"failed": str(failure)}
-        print(name, figures[name], file=sys.stderr, flush=True)
+            taken = {"failed": str(failure)}
+        figures.setdefault(name, []).append(taken)
+        latest = figures.get(baseline, [{}])[-1]
+        if "Mb/s" in taken and "Mb/s" in latest:
+            taken["ratio"] = taken["Mb/s"] / latest["Mb/s"]
+        print(name, taken, file=sys.stderr, flush=True)
     with open(output, "w", encoding="utf-8") as file:
         json.dump(figures, file, indent=1)
 

@@ -61,15 +61,18 @@ def print_table(results):
 
 
 def print_rails(figures):
-    print("\n| Case | Mb/s | Over one cable | Longest stall |\n|---|--:|--:|--:|")
-    one = figures["One cable"].get("Mb/s")
-    for name, row in figures.items():
-        if "failed" in row:
-            print(f"| {name} | no figure: {row['failed']} | | |")
-            continue
-        ratio = f"{row['Mb/s'] / one:.2f}" if one else ""
-        stall = f"{row['stall, s']:.2f} s" if "stall, s" in row else ""
-        print(f"| {name} | {row['Mb/s']:.1f} | {ratio} | {stall} |")
+    def spread(runs, key, digits):
+        values = [run[key] for run in runs if key in run]
+        if not values:
+            return ""
+        ends = f" ({min(values):.{digits}f} to {max(values):.{digits}f})" if values[1:] else ""
+        return f"{statistics.median(values):.{digits}f}{ends}"
+
+    print("\n| Case | Mb/s | Over one cable | Longest stall, s | Failed |\n|---|--:|--:|--:|---|")
+    for name, runs in figures.items():
+        failures = "; ".join(sorted({run["failed"] for run in runs if "failed" in run}))
+        print(f"| {name} | {spread(runs, 'Mb/s', 1)} | {spread(runs, 'ratio', 2)} |",
+              f"{spread(runs, 'stall, s', 2)} | {failures} |")
 
 
 def plot(results, path):
