@@ -34,6 +34,10 @@ class AdapterSet : Immovable {
   Result<std::shared_ptr<const verbs::PortTable>> ports();
   // The same in brief, for rails. It can be some seconds old, unless a port has had an event.
   const wire::PortAddresses& port_addresses();
+  bool ports_have_changed_since(Instant then) {
+    port_addresses();
+    return ports_changed_ > then;
+  }
   // Whether the options allowed more than one at the last reading, up or down.
   [[nodiscard]] bool has_several_ports() const { return allowed_ports_ > 1; }
   // What the options allow, and lockable memory.

@@ -34,11 +34,11 @@ class AddressRound {
   // Moves on, or returns what to give up with. A host that refuses at its first address is
   // there, so once all have been tried there is nothing to wait for. At another, a firewall may.
   std::optional<Error> on_failed(const Error& error, Instant now) {
-    if (tries_ % addresses_.size() == 0) refused_ = error.code == Errc::refused;
     silent_ = silent_ || error.code == Errc::timed_out || error.code == Errc::network_down;
     if (tries_ % addresses_.size() == 0) telling_ = error;
     const bool round_is_over = ++tries_ % addresses_.size() == 0;
-    const bool worth_another = addresses_.size() > 1 && silent_ && !refused_;
+    const bool worth_another =
+        addresses_.size() > 1 && silent_ && telling_.value().code != Errc::refused;
     if (now >= deadline_ || (round_is_over && !worth_another)) return telling_;
     if (round_is_over) silent_ = false;
     return std::nullopt;
@@ -61,9 +61,8 @@ class AddressRound {
   bool under_way_ = false;
   std::size_t tries_ = 0;
   std::size_t redials_ = 0;
-  bool refused_ = false;
   bool silent_ = false;
-  std::optional<Error> telling_;
+  std::optional<Error> telling_;  // The first address's, in this round.
 };
 
 }  // namespace sluice::connect

@@ -161,7 +161,8 @@ void Call::establish(std::unique_ptr<link::Link> link, const wire::Dialect& dial
                      const verbs::Port& port, session::Addressing addressing) {
   if (state_ == State::over) give_up(failure(Errc::cancelled, "the call is over"));
   protocol::Connection connection{std::move(link), dialect,   link::PortFacts::of(port),
-                                  remote_,         identity_, addressing};
+                                  remote_,         identity_, addressing,
+                                  turned_away_at_};
   if (session_) {
     manager_.on_established(*this);
     engine().peers().on_dialed(*session_, std::move(connection));

@@ -84,6 +84,7 @@ class Call : Immovable {
   std::optional<session::Route> route_;
   Patience patience_;
   IpEndpoint remote_;
+  std::optional<IpEndpoint> turned_away_at_;
   const char* step_ = "connecting";
   bool admitted_ = false;
   State state_ = State::shaking;

@@ -254,6 +254,7 @@ Task<> ConnectionManager::dial_again(Call& call, SocketAddress home,
     const bool turned_away = thrown.error.code == Errc::reset || thrown.error.code == Errc::refused;
     if (call.state_ != Call::State::shaking || !turned_away || has_reached(call)) throw;
   }
+  call.turned_away_at_ = call.remote();
   co_await dial_one(call, home);
 }
 

@@ -29,10 +29,9 @@ std::string peer_record(protocol::Peer& peer, Runtime& runtime) {
 }
 
 std::string rail_records(const protocol::Peer& peer) {
-  const session::ResumableSession* const session = peer.resumable_session();
-  if (session == nullptr || session->rails() == nullptr) return "";
+  if (peer.rails() == nullptr) return "";
   std::string records;
-  for (const session::RailReport& rail : session->rails()->report()) {
+  for (const session::RailReport& rail : peer.rails()->report()) {
     records += text("rail\t{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}\n", peer.name(),
                     printable(rail.ports.ours), rail.ports.theirs.empty() ? "?" : rail.ports.theirs,
                     name_of(rail.state), rail.bulk_bytes.sent, rail.bulk_bytes.received,

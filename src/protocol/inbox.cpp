@@ -44,10 +44,8 @@ inline void Inbox::fill(Operation& receive, wire::Bytes payload) {
 // If it cannot, the receive has failed, and the link must: the sender would wait for ever.
 Status Inbox::start_transfer(Operation& receive, const wire::Request& request) {
   if (request.bytes > receive.posting.buffers.bytes()) log_too_large(receive, request.bytes);
-  Status started = attempt([&] {
-    peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, receive, request),
-                request.bytes);
-  });
+  Status started = attempt(
+      [&] { peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, receive, request)); });
   if (!started) shared_.operations.fail(receive, started.error().code);
   return started;
 }

@@ -105,7 +105,7 @@ void Outbox::encode_front(wire::Space space, wire::Holds holds) {
   }
   const wire::TransferId id{next_id_++};
   wire::encode(space, wire::Request{send.posting.tag, id, bytes});
-  peer_.adopt(std::make_unique<Outbound>(peer_, share_, transfers_, send, id), bytes);
+  peer_.adopt(std::make_unique<Outbound>(peer_, share_, transfers_, send, id));
   queue_.pop_front();
 }
 

@@ -116,10 +116,10 @@ Status Peer::on_message(const wire::Message& message, const session::Carrier& ca
       message);
 }
 
-void Peer::adopt(std::unique_ptr<Transfer> transfer, std::size_t bytes) {
+void Peer::adopt(std::unique_ptr<Transfer> transfer) {
   transfers_.push_back(*transfer.release());
   retain();
-  session_->on_transfer(bytes);
+  session_->on_transfer(transfers_.back().bytes());
 }
 
 void Peer::destroy(Transfer& transfer) {

@@ -44,6 +44,8 @@ class Peer final : Immovable, private session::Listener {
   [[nodiscard]] session::ResumableSession* resumable_session() const {
     return session_ ? session_->resumable() : nullptr;
   }
+  // Null unless its session may use several.
+  [[nodiscard]] session::RailSet* rails() const;
   [[nodiscard]] const Traffic& traffic() const { return traffic_; }
   [[nodiscard]] HostAddress* address() const { return address_; }
   void set_address(HostAddress* address) { address_ = address; }
@@ -100,7 +102,7 @@ class Peer final : Immovable, private session::Listener {
   // For its inbox, its outbox and their transfers.
   [[nodiscard]] EngineContext& shared() const { return shared_; }
   Backlog& backlog() { return backlog_; }
-  void adopt(std::unique_ptr<Transfer> transfer, std::size_t bytes);
+  void adopt(std::unique_ptr<Transfer> transfer);
   void destroy(Transfer& transfer);
   void queue_control(Transfer& transfer);
   void count_sent(std::size_t bytes);

@@ -49,11 +49,14 @@ std::vector<HostPort> Peer::addresses() const {
   return all;
 }
 
+session::RailSet* Peer::rails() const {
+  return resumable_session() != nullptr ? resumable_session()->rails() : nullptr;
+}
+
 void Peer::remember_addresses() {
-  const session::ResumableSession* const resumable = resumable_session();
-  if (resumable == nullptr || resumable->rails() == nullptr) return;
+  if (rails() == nullptr) return;
   std::vector<HostPort> proved;
-  for (const IpAddress& address : resumable->rails()->proved_addresses()) {
+  for (const IpAddress& address : rails()->proved_addresses()) {
     proved.push_back({address.to_string(), remote_.value().port});
   }
   if (!proved.empty()) proved_addresses_ = std::move(proved);

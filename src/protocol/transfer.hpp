@@ -34,6 +34,7 @@ class Transfer : public JobOwner {
   // Offers the session one request from what it has to say; false if the session had no room.
   virtual bool post_control(session::Session& session) = 0;
   void cancel();
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
   // Whether it has had to do with the operation's buffers yet.
   [[nodiscard]] virtual bool begun() const = 0;
   // Before a rail's queue pair is destroyed, and then one of the other two.

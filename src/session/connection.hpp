@@ -19,6 +19,8 @@ struct Connection {
   IpEndpoint remote;
   wire::Identity identity{};  // If the dialect resumes.
   Addressing addressing = Addressing::by_gid;
+  // The far port's own address, if that would not take the call and the first address did.
+  std::optional<IpEndpoint> turned_away_at{};
 };
 
 }  // namespace sluice::session

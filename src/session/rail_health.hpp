@@ -26,8 +26,9 @@ class RailHealth {
     failures_ = 0;
     trouble_.reset();
   }
-  // It could not be put in service.
+  // It could not be put in service. No loss is forgotten while that goes on.
   void on_failed(const Error& why, Instant now) {
+    strikes_ = strikes(now);
     ++failures_;
     failed_at_ = now;
     trouble_ = why;
@@ -35,10 +36,9 @@ class RailHealth {
   // It was in service.
   void on_lost(const Error& why, Instant now) {
     constexpr unsigned kMostStrikes = 16;
-    strikes_ = std::min(strikes(now) + 1, kMostStrikes);
-    struck_at_ = now;
-    ++losses_;
     on_failed(why, now);
+    strikes_ = std::min(strikes_ + 1, kMostStrikes);
+    ++losses_;
   }
 
   [[nodiscard]] bool proved() const { return proved_; }
@@ -59,12 +59,13 @@ class RailHealth {
     return kProbesForEachStrike * strikes(now);
   }
 
-  BulkBytes bulk_bytes;  // Of its links that have ended.
+  BulkBytes bulk_bytes;                      // Of its links that have ended.
+  std::optional<IpEndpoint> turned_away_at;  // Of its latest link; see Connection.
 
  private:
   [[nodiscard]] unsigned strikes(Instant now) const {
     constexpr Duration kForgetting = std::chrono::seconds{15};
-    const auto forgotten = std::min<Duration::rep>((now - struck_at_) / kForgetting, strikes_);
+    const auto forgotten = std::min<Duration::rep>((now - failed_at_) / kForgetting, strikes_);
     return strikes_ - static_cast<unsigned>(forgotten);
   }
 
@@ -73,7 +74,6 @@ class RailHealth {
   unsigned strikes_ = 0;
   std::uint64_t losses_ = 0;
   Instant failed_at_;
-  Instant struck_at_;
   std::optional<Error> trouble_;
 };
 

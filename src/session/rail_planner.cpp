@@ -57,12 +57,14 @@ std::vector<Route> RailPlanner::routes(const wire::PortAddresses& ours,
 }
 
 // A first address on a rail fails with that rail. One on a network of its own is the surer way to
-// the peer's listener, unless that network is what has failed.
+// the peer's listener, unless that network is what has failed. And on InfiniBand two ports can
+// reach each other where no IP route leads.
 Route RailPlanner::addressed(Route route, unsigned failures) const {
   const auto is_home = [&](const PortAddress& each) { return each.ip && each.ip->base() == home_; };
+  const bool is_surer =
+      std::ranges::any_of(known_, is_home) && (route.is_within_subnet() || yardstick_.routed);
   route.calls_far_port = route.to && route.to->ip &&
-                         (addressing_ == Addressing::by_ip ||
-                          std::ranges::any_of(known_, is_home) || failures % 2 == 1);
+                         (addressing_ == Addressing::by_ip || is_surer || failures % 2 == 1);
   return route;
 }
 

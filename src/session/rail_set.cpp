@@ -11,6 +11,8 @@ namespace {
 
 using Cause = wire::Lost::Cause;
 
+constexpr Duration kPortWatchPeriod = std::chrono::seconds{10};
+
 Cause cause_of(const Error& error) {
   if (is_by_choice(error)) return Cause::choice;
   return is_path_fault(error) ? Cause::path : Cause::other;
@@ -36,7 +38,20 @@ RailSet::RailSet(Session& session, Listener& listener, const Commons& commons,
       adapters_{commons.adapters},
       identity_{first.identity},
       announcement_due_{role == Role::connector} {
-  if (role == Role::connector) planner_.emplace(first, adapters_.port_addresses(), history_);
+  if (role == Role::connector) {
+    planner_.emplace(first, adapters_.port_addresses(), history_);
+  } else {
+    runtime_.timers.start_on_beat(tick_, kPortWatchPeriod);
+  }
+}
+
+// A connector with only small requests does not ask again, but must know where else to call.
+void RailSet::watch_ports() {
+  if (!session_.is_open()) return;
+  runtime_.timers.start_on_beat(tick_, kPortWatchPeriod);
+  if (main_ == nullptr || !adapters_.ports_have_changed_since(announced_at_)) return;
+  announcement_due_ = true;
+  session_.wake();
 }
 
 // The peer names its own ports, so it could make the history grow without end.
@@ -83,7 +98,7 @@ bool RailSet::announce() {
   const auto write = [&](wire::Space space) { encode(space, ours); };
   if (session_.link()->send(size_of(ours), link::Priority::control, write) == nullptr) return false;
   announcement_due_ = false;
-  asked_at_ = runtime_.timers.now();
+  announced_at_ = runtime_.timers.now();
   return true;
 }
 
@@ -155,7 +170,10 @@ bool RailSet::has_room_for_side() const {
 
 Status RailSet::take(Connection connection) {
   SideRail* const known = find(connection.identity.rail);
-  if (known != nullptr) return known->take_link(std::move(connection));
+  if (known != nullptr) {
+    if (planner_) health_of(known->ports()).turned_away_at = connection.turned_away_at;
+    return known->take_link(std::move(connection));
+  }
   if (planner_ || !has_room_for_side()) return failure(Errc::refused, "no further rail is wanted");
   std::list<SideRail> added;
   added.emplace_back(*this, connection.identity, PortPair{connection.port.name, ""}, 0);
@@ -216,8 +234,12 @@ std::vector<RailReport> RailSet::report() const {
   std::vector<RailReport> rows;
   for (const auto& entry : history_) {
     const auto& [ports, health] = entry;
-    RailReport row{ports, health.trouble() ? down : idle, health.bulk_bytes, health.losses(),
-                   health.trouble() ? health.trouble()->message : ""};
+    RailReport row{ports,
+                   health.trouble() ? down : idle,
+                   health.bulk_bytes,
+                   health.losses(),
+                   health.trouble() ? health.trouble()->message : "",
+                   health.turned_away_at};
     for (const SideRail& side : sides_) {
       if (side.ports() != ports) continue;
       row.bulk_bytes += side.rail().bulk_bytes();

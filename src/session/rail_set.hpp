@@ -19,7 +19,8 @@ struct RailReport {
   State state;
   BulkBytes bulk_bytes;
   std::uint64_t failovers;
-  std::string trouble;  // Why it is not serving, if that is known.
+  std::string trouble;                       // Why it is not serving, if that is known.
+  std::optional<IpEndpoint> turned_away_at;  // See Connection.
 };
 
 const char* name_of(RailReport::State state);
@@ -74,6 +75,7 @@ class RailSet : Immovable {
   RailHealth& health_of(const PortPair& ports);
   SideRail* find(std::uint32_t number);
   bool announce();
+  void watch_ports();
   void tell_peer(std::uint32_t number, const Error& cause) noexcept;
   void note_loss(RailHealth& health, const Error& cause) noexcept;
   void note_spare() noexcept;
@@ -97,10 +99,10 @@ class RailSet : Immovable {
   RailHistory::value_type* main_ = nullptr;  // Null until the peer has named its port.
   bool announcement_due_ = false;
   std::optional<RailPlanner> planner_;
-  Instant asked_at_;
+  Instant announced_at_;
   Instant traffic_at_;
   BulkBytes bytes_at_tick_;
-  Timer tick_{[this] { on_tick(); }};
+  Timer tick_{[this] { planner_ ? on_tick() : watch_ports(); }};
   std::list<SideRail> sides_;
 };
 

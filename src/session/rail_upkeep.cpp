@@ -83,7 +83,7 @@ void RailSet::ask_for_ports_if_due(Instant now) {
   const bool one_is_down = std::ranges::any_of(history_, [](const RailHistory::value_type& entry) {
     return entry.second.proved() && entry.second.trouble();
   });
-  if (now - asked_at_ < (one_is_down ? 1s : 5s)) return;
+  if (now - announced_at_ < (one_is_down ? 1s : 5s)) return;
   announcement_due_ = true;
   session_.wake();
 }

@@ -43,6 +43,7 @@ struct GrantRules {
 // What must follow when a sender gives up a transfer that it has announced.
 enum class Aftermath : std::uint8_t { nothing, abort_message, reset };
 
+class RailSet;
 class ResumableSession;
 
 // One life of the remote process: an ordered stream of messages, and rails for bulk data. All that

@@ -79,10 +79,10 @@ Result<PortTable> read_port_table(const Options& options, const DeviceOpener& op
 Result<Ports> usable_ports(const PortTable& table, const Options& options) {
   Ports usable;
   Status first_flaw;
-  for (const Port& port : table.ports) {
-    if (!port.active() || !has_name(port, options) || !has_number(port, options)) continue;
-    if (Status checked = check_tables(port, options)) {
-      usable.push_back(&port);
+  for (const Port* port : allowed_ports(table, options)) {
+    if (!port->active()) continue;
+    if (Status checked = check_tables(*port, options)) {
+      usable.push_back(port);
     } else if (first_flaw) {
       first_flaw = std::move(checked);
     }

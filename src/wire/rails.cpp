@@ -30,7 +30,7 @@ struct HailLayout {
   PortName port;
 };
 static_assert(sizeof(PortsLayout) == 88 && sizeof(PortAddressLayout) == 112);
-static_assert(sizeof(HailLayout) == kHailBytes);
+static_assert(sizeof(HailLayout) == 96);
 
 constexpr std::size_t place_of_address(std::size_t index) {
   return sizeof(PortsLayout) + (index * sizeof(PortAddressLayout));
@@ -77,6 +77,7 @@ void encode(Space space, const Announcement& announcement) {
 }
 
 void encode(Space space, const Greeting& greeting) {
+  std::ranges::fill(space.first(kHailBytes), std::byte{});
   store(space,
         HailLayout{header(Type::hail), greeting.name, greeting.left, 0, padded(greeting.port)});
 }

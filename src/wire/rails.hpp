@@ -45,7 +45,8 @@ struct Greeting {
 std::uint64_t name_of(const Identity& identity);
 
 std::size_t size_of(const Announcement& announcement);
-constexpr std::size_t kHailBytes = 96;
+// It fills a packet of the largest MTU, so that a path which drops those fails its proof.
+constexpr std::size_t kHailBytes = 4096;
 void encode(Space space, const Announcement& announcement);
 void encode(Space space, const Greeting& greeting);
 Result<Announcement> decode(const Ports& ports);

@@ -20,7 +20,8 @@ DEVICE_TESTS += $(cli_device_scripts)
 EXTRA_DIST += $(cli_tests_sources) test/cli/lib.sh $(cli_plain_scripts) $(cli_device_scripts)
 
 check_PROGRAMS += test/admin-tests
-admin_tests_sources = test/cli/doctor_config_test.cpp test/cli/stat_test.cpp
+admin_tests_sources = \
+  test/cli/doctor_config_test.cpp test/cli/doctor_subnets_test.cpp test/cli/stat_test.cpp
 nodist_test_admin_tests_SOURCES = units/admin_tests.cpp
 test_admin_tests_LDFLAGS = $(RUN_IN_PLACE)
 test_admin_tests_LDADD = $(sluice_LDADD) $(GTEST_MAIN_LIBS)

@@ -12,6 +12,7 @@ await "the server" grep -q Serving server.txt
 rails() { echo "[.findings[] | select(.check == \"rail\" and .level == \"$1\")] | length"; }
 expect_json "$(rails ok) == 2" doctor "$address"
 SLUICE_OPTIONS=rails=off expect_json "$(rails ok) == 0" doctor "$address"
+SLUICE_OPTIONS=device=soft_mlx5_0 expect_json "$(rails ok) == 1" doctor "$address"
 SLUICE_SOFT=devices=2,fabrics=1+3 expect_status 0 'rail +soft_mlx5_1:1 to soft_mlx5_1:1 does not work' \
   sluice doctor "$address"
 SLUICE_SOFT+=,port_down=2 expect_status 0 'soft_mlx5_1:1 is in no pair: it is down' sluice doctor "$address"
@@ -28,6 +29,13 @@ for process in "$server" "$started"; do
   expect_status 0 '^sluice_rail_in_service\{.*port="soft_mlx5_1:1".*\} 1$' sluice stat --prometheus "$process"
 done
 kill -KILL "$server" "$started"
+
+# The second rail's handshake then goes over the first address.
+export SLUICE_SOFT=profile=rxe,devices=2
+address=$(free_address)
+SLUICE_OPTIONS=allow=127.0.0.1/32 start_sluice server.txt perf --listen "$address"
+await "the server" grep -q Serving server.txt
+expect_status 0 'carries data, but the peer takes no calls at 127\.0\.0\.' sluice doctor "$address"
 
 unset SLUICE_SOFT
 expect_status 0 . sluice stress --rails 3 --clients 2 --duration 1s

@@ -29,7 +29,7 @@ class Rails : public ApiTest {
   }
   Process& spawn_with(const std::string& guests_devices, const std::string& options) {
     return spawn({"log=info," + options + (in_guest() ? ",device=" + guests_devices : ""),
-                  "devices=2,fabrics=1+2"});
+                  soft_adapter_});
   }
   Process& start_near(const std::string& options = "") {
     Process& server = spawn_with("rxe6,rxe8", options);
@@ -92,6 +92,8 @@ class Rails : public ApiTest {
     EXPECT_EQ(pair.server.counter("connects"), 1U);
   }
 
+  std::string soft_adapter_ = "devices=2,fabrics=1+2";
+
  private:
   std::optional<RoutedCable> first_;
   std::optional<RoutedCable> second_;
@@ -145,6 +147,17 @@ TEST_P(Rails, ASessionBeginsOverTheSecondAddressOfAnAlias) {
   set_port(pair, pair.server, Which::first, false);
   greet(pair.client, pair.server);
   converse(pair.client, pair.server);
+  set_port(pair, pair.server, Which::first, true);
+}
+
+TEST_P(Rails, WithOneRailASessionResumesOverTheSecondAddressOfAnAlias) {
+  soft_adapter_ = "devices=2";  // Without rails, nothing tells two InfiniBand fabrics apart.
+  const Pair pair{start_near("rails=1"),
+                  start_far(address_on(Which::first) + "," + address_on(Which::second), "rails=1")};
+  greet(pair.client, pair.server);
+  set_port(pair, pair.server, Which::first, false);
+  converse(pair.client, pair.server);
+  EXPECT_EQ(pair.server.counter("connects"), 1U);
   set_port(pair, pair.server, Which::first, true);
 }
 

@@ -39,7 +39,10 @@ class Resume : public ApiTest {
   }
 
   static void await_lifetimes_ended(Process& victim, std::size_t count, const Traffic& traffic) {
-    while (victim.run([](Node&) { return lifetimes_ended(); }) < count) traffic.await_round();
+    eventually("the queue pairs to fail", [&] {
+      traffic.await_round();
+      return victim.run([](Node&) { return lifetimes_ended(); }) >= count;
+    });
   }
 };
 RUN_WIRED(Resume, kIbNative, kRdmaNative, kRdmaNativeRoce);

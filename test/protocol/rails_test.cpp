@@ -122,7 +122,9 @@ TEST_P(Rails, ASlowSecondCableCarriesItsShare) {
 }
 
 TEST_P(Rails, ASlowFirstCableCarriesItsShare) {
-  EXPECT_GT(steady_rate(connect_by("devices=2,rates=10+40")), 0.9 * 50);
+  const Pair pair = connect_by("devices=2,rates=10+40");
+  stream(pair, 1s);  // The first transfers were placed before there was a second rail.
+  EXPECT_GT(steady_rate(pair), 0.9 * 50);
 }
 
 TEST_P(Rails, ACrawlingFirstCableHoldsUpNoRequests) {
@@ -218,14 +220,14 @@ TEST_P(Rails, AnAdapterThatStopsRetryingIsLeftSoon) {
 }
 
 TEST_P(Rails, ACableThatFlapsDoesNotPullTrafficBack) {
-  const Pair pair = connect_by(kTwoCables);
+  const Pair pair = connect_by("devices=2,fabrics=1+2,rates=10");
   stream(pair, 1s);
-  for (int second = 0; second < 6; ++second) {
+  for (int second = 0; second < 24; ++second) {
     cluster.after(second * 1s, [&] {
       faults.lose_rail(pair.server.node, kPlugs[0], RailFault::port_down, 500ms);
     });
   }
-  EXPECT_GT(stream(pair, 6s).megabits_per_second, 0.8 * kOneCable);
+  EXPECT_GT(stream(pair, 24s).megabits_per_second, 0.8 * 10);
   EXPECT_EQ(pair.client.node.count(Counter::failovers), 1U);
 }
 
@@ -270,6 +272,16 @@ TEST_P(Rails, APeerWithOnlySmallRequestsFailsOverToo) {
   const Pair pair = connect_by(kTwoCables);
   exchange(pair);
   faults.lose_rail(pair.server.node, kPlugs[0], RailFault::cable_cut, 100s);
+  succeed({&send(pair.client, 5, 100), &receive(pair.server, 5, 100)}, 1s);
+}
+
+TEST_P(Rails, AndToAPortThatCameUpAfterItHadConnected) {
+  Node& server = node({.adapter = kTwoCables, .options = ""});
+  faults.lose_rail(server, kPlugs[1], RailFault::port_down, 2s);
+  const Pair pair = connect(node({.adapter = kTwoCables, .options = ""}), server);
+  exchange(pair);
+  cluster.run_for(25s);
+  faults.lose_rail(server, kPlugs[0], RailFault::cable_cut, 100s);
   succeed({&send(pair.client, 5, 100), &receive(pair.server, 5, 100)}, 1s);
 }
 

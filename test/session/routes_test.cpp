@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "session/rail_planner.hpp"
+
 namespace sluice::session {
 namespace {
 
@@ -52,6 +54,25 @@ TEST(Routes, APortOfLessThanAQuarterOfTheSpeedIsLeftOut) {
   };
   EXPECT_THAT(with(25), ElementsAre("aX", "bY"));
   EXPECT_THAT(with(10), ElementsAre("aX"));
+}
+
+TEST(Routes, AFarPortThatHasNoIpRouteIsCalledAtTheFirstAddress) {
+  const auto with_ip = [](const char* port, const char* gid, const char* subnet) {
+    wire::PortAddress address = infiniband(port, gid);
+    address.ip = IpRange::parse(subnet).value();
+    return address;
+  };
+  const wire::PortAddresses theirs{with_ip("X", "fe80::8", "10.0.1.2/24"),
+                                   with_ip("Y", "fe80::9", "10.0.2.2/24")};
+  const auto calls_far_port = [&](const wire::PortAddress& second) {
+    const wire::PortAddresses ours{with_ip("a", "fe80::1", "10.0.1.1/24"), second};
+    const RailHistory history;
+    RailPlanner planner{{nullptr, {}, {"a"}, {theirs[0].ip.value().base(), 1}}, ours, history};
+    planner.on_announced({"a", "X"}, {"X", 2, theirs}, ours);
+    return planner.missing({{"a", "X"}}, ours, 2, {}).at(0).calls_far_port;
+  };
+  EXPECT_TRUE(calls_far_port(with_ip("b", "fe80::2", "10.0.2.1/24")));
+  EXPECT_FALSE(calls_far_port(infiniband("b", "fe80::2")));
 }
 
 TEST(Routes, PortsThatAreLeftOverShareOneOfThePeers) {

@@ -133,12 +133,8 @@ Result<sluice::Duration> Endpoint::ping(protocol::Peer& peer, std::size_t bytes)
 }
 
 std::vector<session::RailReport> Endpoint::try_rails(protocol::Peer& peer) {
-  const auto rails = [&] {
-    const session::ResumableSession* const session = peer.resumable_session();
-    return session != nullptr ? session->rails() : nullptr;
-  };
-  wait_until([&] { return rails() == nullptr || rails()->try_all(); });
-  return rails() != nullptr ? rails()->report() : std::vector<session::RailReport>{};
+  wait_until([&] { return peer.rails() == nullptr || peer.rails()->try_all(); });
+  return peer.rails() != nullptr ? peer.rails()->report() : std::vector<session::RailReport>{};
 }
 
 Status Endpoint::send_to_self(protocol::Peer& peer, std::size_t bytes) {

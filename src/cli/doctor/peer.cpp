@@ -147,7 +147,13 @@ void check_rails(Report& report, const std::vector<session::RailReport>& rails) 
         return works(other) && other.ports.*end == rail.ports.*end;
       });
     };
-    if (works(rail)) {
+    if (works(rail) && rail.turned_away_at) {
+      report.warning("rail",
+                     text("{} carries data, but the peer takes no calls at {}, so a session cannot "
+                          "move there if its first address is cut off",
+                          ports, *rail.turned_away_at),
+                     "check that TCPBindSpecific, allow and firewalls let that subnet in");
+    } else if (works(rail)) {
       report.ok("rail",
                 text("{} works{}", ports, rail.state == State::main ? ", and is the first" : ""));
     } else if (is_served(&session::PortPair::ours) && is_served(&session::PortPair::theirs)) {

@@ -122,12 +122,11 @@ std::string rail_table(const Period& period, const std::vector<PeerActivity>& ro
 
 std::string to_page(const Period& period, std::size_t most_peers) {
   const Sample& now = period.last();
+  const std::vector<PeerActivity> busiest = period.busiest(most_peers);
   return text("{} ({}), {}://, Sluice {}, up {}; over the last {:.1f} s\n", now.program, now.pid,
               now.scheme, now.release, time_text(now.uptime_ns), period.seconds()) +
-         summary_lines(period) + verdict_lines(period) +
-         peer_table("Busiest", period.busiest(most_peers)) +
-         peer_table("Most stalled", period.most_stalled(most_peers)) +
-         rail_table(period, period.busiest(most_peers));
+         summary_lines(period) + verdict_lines(period) + peer_table("Busiest", busiest) +
+         peer_table("Most stalled", period.most_stalled(most_peers)) + rail_table(period, busiest);
 }
 
 std::string to_overview(std::span<const Period> periods) {
