@@ -31,6 +31,13 @@ int change(auto* handle, const auto& action) {
   });
 }
 
+// Without the host's lock: commands of several threads overlap, and data moves meanwhile.
+void await_firmware(ibv_context* context, std::chrono::microseconds Settings::* command) {
+  const Context& owner = own(context);
+  if (owner.host().fabric().runs_by_itself())
+    std::this_thread::sleep_for(owner.settings().*command);
+}
+
 void check_windows(const Resource& /*object*/) {}
 void check_windows(const Mr& mr) { require(!mr.has_bound_window()); }
 void check_windows(const Qp& qp) {
@@ -157,6 +164,7 @@ SLUICE_SOFT_EXPORT int ibv_dealloc_pd(ibv_pd* pd) { return destroy(pd); }
 SLUICE_SOFT_EXPORT ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length,
                                             std::uint64_t iova, unsigned access) {
   if (iova != address_of(addr)) return unsupported();
+  await_firmware(pd->context, &Settings::registration_time);
   return create<Mr>(pd->context, own(pd), Range{iova, length}, access);
 }
 
@@ -164,7 +172,10 @@ SLUICE_SOFT_EXPORT ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, std::size_t length
   return ibv_reg_mr_iova2(pd, addr, length, address_of(addr), static_cast<unsigned>(access));
 }
 
-SLUICE_SOFT_EXPORT int ibv_dereg_mr(ibv_mr* mr) { return destroy(mr); }
+SLUICE_SOFT_EXPORT int ibv_dereg_mr(ibv_mr* mr) {
+  await_firmware(mr->context, &Settings::registration_time);
+  return destroy(mr);
+}
 
 SLUICE_SOFT_EXPORT ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   return create<Channel>(context, own(context));
@@ -213,10 +224,12 @@ SLUICE_SOFT_EXPORT int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
 SLUICE_SOFT_EXPORT int ibv_destroy_srq(ibv_srq* srq) { return destroy(srq); }
 
 SLUICE_SOFT_EXPORT ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  await_firmware(pd->context, &Settings::qp_command_time);
   return create<Qp>(pd->context, own(pd), *qp_init_attr);
 }
 
 SLUICE_SOFT_EXPORT int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+  await_firmware(qp->context, &Settings::qp_command_time);
   return change(qp, [&](Qp& pair) { pair.modify(*attr, attr_mask); });
 }
 
@@ -226,6 +239,7 @@ SLUICE_SOFT_EXPORT int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_ma
 }
 
 SLUICE_SOFT_EXPORT int ibv_destroy_qp(ibv_qp* qp) {
+  await_firmware(qp->context, &Settings::qp_command_time);
   const int code = errno_value([&] { await_answer(own(qp)); });
   return code != 0 ? code : destroy(qp);
 }

@@ -67,6 +67,10 @@ struct Item {
     return static_cast<T>(result << shift);
   }
 
+  [[nodiscard]] std::chrono::microseconds microseconds() const {
+    return std::chrono::microseconds{number(0, 1'000'000U)};
+  }
+
   [[nodiscard]] bool flag() const { return number(0, 1U) == 1; }
 
   [[nodiscard]] Support support() const {
@@ -191,6 +195,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"speeds", set_speeds},
     {"rates", [](auto& s, const Item& i) { s.rates = i.list(~0U); }},
     {"handshake_timer_ms", set_handshake_timer},
+    {"registration_us", [](auto& s, const Item& i) { s.registration_time = i.microseconds(); }},
+    {"qp_command_us", [](auto& s, const Item& i) { s.qp_command_time = i.microseconds(); }},
     {"pkeys", [](auto& s, const Item& i) { s.pkeys = i.list<std::uint16_t>(0xffff); }},
     {"stats", [](auto& s, const Item& i) { s.stats = i.flag(); }},
 });

@@ -52,6 +52,9 @@ struct Settings {
   std::vector<Speed> speeds{};
   std::vector<std::uint32_t> rates{0};
   std::chrono::milliseconds handshake_timer = std::chrono::seconds(60);  // iWARP's, as Chelsio's.
+  // How long these block their caller, as a firmware command does.
+  std::chrono::microseconds registration_time{};
+  std::chrono::microseconds qp_command_time{};
   std::vector<std::uint16_t> pkeys{};
   bool stats = false;
 };

@@ -42,6 +42,12 @@ TEST(Settings, ListsCountThroughDevicesAndRepeatTheirLast) {
             std::tuple(100, 25));
 }
 
+TEST(Settings, CommandsTakeNoTimeUnlessGivenSome) {
+  const Settings settings = Settings::parse("qp_command_us=300");
+  EXPECT_EQ(settings.qp_command_time, std::chrono::microseconds{300});
+  EXPECT_EQ(settings.registration_time, std::chrono::microseconds{});
+}
+
 TEST(Settings, BadInputNamesTheKey) {
   EXPECT_EQ(complaint_about("profile=mlx9"),
             "bad value 'mlx9' for profile: expected one of mlx5, mlx4, tavor, irdma, bnxt_re, "
