@@ -13,6 +13,7 @@ parts_test_sources = \
   test/link/send_window_test.cpp \
   test/memory/buffer_list_test.cpp \
   test/memory/pool_test.cpp \
+  test/memory/registration_test.cpp \
   test/host/turn_taking_test.cpp \
   test/progress/futex_test.cpp \
   test/protocol/gaps_test.cpp \

@@ -30,7 +30,7 @@ Adapter::Adapter(std::shared_ptr<verbs::Device> device, memory::Heap& heap, Runt
     : runtime_{runtime},
       heap_{heap},
       sharers_{sharers},
-      domain_{std::make_shared<memory::Domain>(std::move(device), runtime.options.memory_windows)},
+      domain_{std::make_shared<memory::Domain>(std::move(device), runtime.options)},
       receive_bank_{heap, *domain_},
       send_bank_{heap, *domain_} {}
 

@@ -142,7 +142,17 @@ Result<std::shared_ptr<Adapter>> AdapterSet::open(std::shared_ptr<verbs::Device>
   if (watched) watched = events_->add((*adapter)->event_descriptor());
   if (!watched) return forward_failure(watched);
   members_.push_back({*adapter, true});
+  heap_.prefer({.huge = true, .numa_node = common_numa_node()});
   return adapter;
+}
+
+// Any adapter may come to use any slab.
+std::optional<unsigned> AdapterSet::common_numa_node() const {
+  const auto node_of = [](const Member& member) { return member.adapter->device().numa_node(); };
+  const std::optional<unsigned> first = node_of(members_.front());
+  const bool same =
+      std::ranges::all_of(members_, [&](const Member& each) { return node_of(each) == first; });
+  return same ? first : std::nullopt;
 }
 
 void AdapterSet::prune() {

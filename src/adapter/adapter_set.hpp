@@ -71,6 +71,7 @@ class AdapterSet : Immovable {
 
   [[nodiscard]] std::shared_ptr<Adapter> find(std::string_view device_name) const;
   Result<std::shared_ptr<verbs::Device>> device_to_query(const std::string& name);
+  [[nodiscard]] std::optional<unsigned> common_numa_node() const;
   void note_reading(verbs::PortTable table);
   [[nodiscard]] bool reading_is_within(Duration age) const;
   Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device);

@@ -13,7 +13,7 @@ Status BufferBank::grow() noexcept {
 }
 
 Status BufferBank::add_chunk() {
-  auto mapping = memory::Mapping::create(kChunkBytes);
+  auto mapping = memory::Mapping::create(kChunkBytes, {.numa_node = domain_.device()->numa_node()});
   if (!mapping) return forward_failure(mapping);
   const memory::Span pages = mapping->span();
   auto registration =

@@ -106,9 +106,10 @@ Status dialect(Options& options, std::string_view value) {
   return word(options.stock_dialect, value, {{"auto", false}, {"native", false}, {"stock", true}});
 }
 
-Status shared_receives(Options& options, std::string_view value) {
+template <auto Member>
+Status on_unless_off(Options& options, std::string_view value) {
   Choice chosen{};
-  return choice(chosen, value).map([&] { options.shared_receives = chosen != Choice::off; });
+  return choice(chosen, value).map([&] { options.*Member = chosen != Choice::off; });
 }
 
 Status memory_windows(Options& options, std::string_view value) {
@@ -166,8 +167,11 @@ constexpr auto kTable = std::to_array<OptionInfo>({
      allow},
     {"dialect", "auto", "auto, or stock to speak only the stock protocol", dialect},
     {"shared_receives", "auto", "auto, or off to give each connection its own receive buffers",
-     shared_receives},
+     on_unless_off<&Options::shared_receives>},
     {"memory_windows", "auto", "auto (where they are sound), on or off", memory_windows},
+    {"relaxed_ordering", "auto",
+     "auto, or off to make the adapter's writes to memory keep their order on the PCIe bus",
+     on_unless_off<&Options::relaxed_ordering>},
     {"log", "warning", "off, error, warning, info or debug", log_level},
 });
 

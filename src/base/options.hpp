@@ -42,6 +42,7 @@ struct Options {
   bool stock_dialect{};
   bool shared_receives{};
   Choice memory_windows{};
+  bool relaxed_ordering{};
   LogLevel log{};
 
   static Options defaults();

@@ -5,7 +5,9 @@
 
 namespace sluice::memory {
 
-Domain::Domain(std::shared_ptr<verbs::Device> device, Choice windows) : device_{std::move(device)} {
+Domain::Domain(std::shared_ptr<verbs::Device> device, const Options& options)
+    : device_{std::move(device)}, relaxes_ordering_{options.relaxed_ordering} {
+  const Choice windows = options.memory_windows;
   if (windows == Choice::on && device_->has_windows()) device_->trust(verbs::Feature::window);
   bindable_ = windows != Choice::off && device_->uses(verbs::Feature::window);
 }

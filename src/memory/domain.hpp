@@ -12,7 +12,7 @@ namespace sluice::memory {
 // What memory needs of one device: its protection domain and its spare windows. Thread-safe.
 class Domain : Immovable {
  public:
-  Domain(std::shared_ptr<verbs::Device> device, Choice windows);
+  Domain(std::shared_ptr<verbs::Device> device, const Options& options);
 
   [[nodiscard]] const std::shared_ptr<verbs::Device>& device() const { return device_; }
 
@@ -22,6 +22,9 @@ class Domain : Immovable {
     return bindable_ && device_->uses(verbs::Feature::window);
   }
 
+  // Safe, since only a completion is ever taken to show that bytes have arrived.
+  [[nodiscard]] bool relaxes_ordering() const { return relaxes_ordering_; }
+
   // An unbound type 2 window, or null.
   verbs::MwHandle take_window();
   void return_window(verbs::MwHandle unbound);
@@ -29,6 +32,7 @@ class Domain : Immovable {
  private:
   std::shared_ptr<verbs::Device> device_;
   bool bindable_;
+  bool relaxes_ordering_;
   std::mutex mutex_;
   std::vector<verbs::MwHandle> spare_windows_;
 };

@@ -17,6 +17,11 @@ bool idle(const Shared& registration) { return registration.use_count() == 1; }
 
 void ReleaseBlock::operator()(std::byte* block) const noexcept { heap->release(block); }
 
+void Heap::prefer(PageWishes wishes) {
+  const std::scoped_lock lock{mutex_};
+  pool_.prefer(wishes);
+}
+
 Block Heap::allocate(std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
   return {pool_.allocate(bytes, 2 * budget_.step_bytes()).data(), {this}};
@@ -44,9 +49,9 @@ bool Heap::make_room() noexcept {
 }
 
 Result<Shared> Heap::pin(const Domain& domain, PinUse use, Span span, Access access) {
-  auto pinned = Registration::create(domain.device(), budget_, use, span, access);
+  auto pinned = Registration::create(domain, budget_, use, span, access);
   if (pinned || pinned.error().code != Errc::no_memory || !make_room()) return pinned;
-  return Registration::create(domain.device(), budget_, use, span, access);
+  return Registration::create(domain, budget_, use, span, access);
 }
 
 Shared Heap::pin_slab(const Domain& domain, Span span) {
@@ -65,8 +70,7 @@ Shared Heap::pin_slab(const Domain& domain, Span span) {
 
   lock.unlock();  // The slab stays: the caller's block is in it.
   const Access access = domain.pools_are_bindable() ? Access::bindable : Access::read;
-  const auto pinned =
-      Registration::create(domain.device(), budget_, PinUse::granting, pages, access);
+  const auto pinned = Registration::create(domain, budget_, PinUse::granting, pages, access);
   if (!pinned) return nullptr;
   lock.lock();
   return slab->registrations.emplace_back(*pinned);

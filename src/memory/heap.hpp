@@ -29,6 +29,7 @@ class Heap : Immovable {
 
   [[nodiscard]] PinBudget& budget() { return budget_; }
 
+  void prefer(PageWishes wishes);
   // Null only if the system has no memory: nothing is pinned yet.
   Block allocate(std::size_t bytes);
   // For a block that was let out of its handle. False if it is no such thing.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include "base/error.hpp"
 #include "memory/buffer_list.hpp"
@@ -18,10 +19,16 @@ std::size_t pinned_size(Span span);
 Status check_readable(Span memory, Span scratch);
 Status check_writable(Span memory, Span scratch);
 
+// What suits an adapter. The kernel is free to give other pages.
+struct PageWishes {
+  bool huge = false;  // The adapter caches one translation for each page.
+  std::optional<unsigned> numa_node{};
+};
+
 // Zeroed pages of its own, which go back to the system with it.
 class Mapping {
  public:
-  static Result<Mapping> create(std::size_t bytes);
+  static Result<Mapping> create(std::size_t bytes, PageWishes wishes = {});
 
   [[nodiscard]] Span span() const { return {pages_.get(), pages_.get_deleter().bytes}; }
   // Leaves the pages to whoever still points into them.

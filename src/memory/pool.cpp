@@ -10,6 +10,7 @@ namespace sluice::memory {
 namespace {
 
 constexpr std::size_t kSmallestBlock = 64;
+constexpr std::size_t kLeastForAdapter = 32 * kKiB;  // What fits in a message is copied.
 constexpr std::size_t kMostBlocksPerSlab = 1024;
 constexpr std::size_t kLargestBlock = std::size_t{1} << 46U;
 
@@ -53,8 +54,9 @@ Pool::SlabList& Pool::open_slabs(std::size_t block_bytes) {
 }
 
 bool Pool::add_slab(std::size_t block_bytes, std::size_t wanted_bytes) {
-  auto mapping =
-      Mapping::create(std::clamp(wanted_bytes, block_bytes, kMostBlocksPerSlab * block_bytes));
+  const PageWishes wishes = block_bytes >= kLeastForAdapter ? wishes_ : PageWishes{};
+  auto mapping = Mapping::create(
+      std::clamp(wanted_bytes, block_bytes, kMostBlocksPerSlab * block_bytes), wishes);
   if (!mapping) return false;
   auto slab = std::make_unique<Slab>(std::move(*mapping), block_bytes);
   open_slabs(block_bytes).push_back(*slab);

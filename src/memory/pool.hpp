@@ -41,6 +41,9 @@ class Pool : Immovable {
   Pool() = default;
   ~Pool();
 
+  // For slabs that are made from now on.
+  void prefer(PageWishes wishes) { wishes_ = wishes; }
+
   // The block may be larger than asked for. Empty if the system has no memory.
   Span allocate(std::size_t bytes, std::size_t new_slab_bytes);
   // False, with no harm done, unless `block` is allocated.
@@ -67,6 +70,7 @@ class Pool : Immovable {
   Slab* look_up(Span span) const;
   [[nodiscard]] Slab* slab_of_allocated(const std::byte* block) const;
 
+  PageWishes wishes_;
   Slabs slabs_;
   mutable Slab* last_found_ = nullptr;
   std::array<SlabList, 64> open_;  // Slabs with a free block, by the logarithm of its size.

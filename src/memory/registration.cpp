@@ -32,18 +32,21 @@ Failure shortage(const verbs::Device& device, const PinBudget& budget, std::size
 
 }  // namespace
 
-Result<std::shared_ptr<Registration>> Registration::create(std::shared_ptr<verbs::Device> device,
-                                                           PinBudget& budget, PinUse use, Span span,
-                                                           Access access) {
+Result<std::shared_ptr<Registration>> Registration::create(const Domain& domain, PinBudget& budget,
+                                                           PinUse use, Span span, Access access) {
+  const std::shared_ptr<verbs::Device>& device = domain.device();
   if (device->abandoned()) return failure(Errc::reset, "the device stayed with the parent process");
   auto registration = std::make_shared<Registration>(device, budget, use);
   const std::size_t bytes = pinned_size(span);
   if (!budget.charge(use, bytes)) return shortage(*device, budget, bytes);
   registration->charge_ = bytes;
 
+  // libibverbs drops this flag where the kernel lacks it.
+  const unsigned ordering = domain.relaxes_ordering() ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0;
   errno = 0;
-  registration->region_ = device->own<verbs::MrHandle>(ibv_reg_mr_iova2(
-      device->protection_domain(), span.data(), span.size(), address_of(span), flags_for(access)));
+  registration->region_ = device->own<verbs::MrHandle>(
+      ibv_reg_mr_iova2(device->protection_domain(), span.data(), span.size(), address_of(span),
+                       flags_for(access) | ordering));
   if (registration->region_) return registration;
 
   const int error_number = errno;

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "memory/buffer_list.hpp"
+#include "memory/domain.hpp"
 #include "memory/pin_budget.hpp"
-#include "verbs/device.hpp"
 
 namespace sluice::memory {
 
@@ -20,9 +20,8 @@ enum class Access : std::uint8_t {
 class Registration : Immovable {
  public:
   // Errc::no_memory means "not now": it may work when others have let go.
-  static Result<std::shared_ptr<Registration>> create(std::shared_ptr<verbs::Device> device,
-                                                      PinBudget& budget, PinUse use, Span span,
-                                                      Access access);
+  static Result<std::shared_ptr<Registration>> create(const Domain& domain, PinBudget& budget,
+                                                      PinUse use, Span span, Access access);
 
   Registration(std::shared_ptr<verbs::Device> device, PinBudget& budget, PinUse use);
   ~Registration();

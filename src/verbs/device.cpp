@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 #include <span>
 #include <utility>
 
@@ -27,6 +28,13 @@ class DeviceList {
 // Before Linux 5.13 a fork would otherwise move the parent's registered pages from under it.
 void prepare_for_fork() {
   if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
+}
+
+std::optional<unsigned> numa_node_of(const ibv_device& device) {
+  int node = -1;  // As the file says on a host with one.
+  const bool read =
+      static_cast<bool>(std::ifstream{text("{}/device/numa_node", device.ibdev_path)} >> node);
+  return read && node >= 0 ? std::optional<unsigned>{node} : std::nullopt;
 }
 
 }  // namespace
@@ -67,6 +75,7 @@ Status Device::set_up(ibv_device& listed) {
     return system_failure(code, text("cannot query {}", name_));
   }
   iwarp_ = listed.transport_type == IBV_TRANSPORT_IWARP;
+  numa_node_ = numa_node_of(listed);
   provider_ = identify_provider(limits_, name_);
   if (!has_windows()) provider_.features.remove(Feature::window);
   if ((limits_.device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS) == 0) {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +49,7 @@ class Device : Immovable {
   [[nodiscard]] ibv_pd* protection_domain() const { return pd_.get(); }
   [[nodiscard]] const ibv_device_attr& limits() const { return limits_; }
 
+  [[nodiscard]] std::optional<unsigned> numa_node() const { return numa_node_; }
   [[nodiscard]] bool is_iwarp() const { return iwarp_; }
   [[nodiscard]] Make make() const { return provider_.make; }
   [[nodiscard]] Doorbell doorbell() const { return provider_.doorbell; }
@@ -88,6 +90,7 @@ class Device : Immovable {
   std::string name_;
   Log& log_;
   ibv_device_attr limits_{};
+  std::optional<unsigned> numa_node_;
   Provider provider_;
   std::shared_ptr<FeatureRecord> record_ = std::make_shared<FeatureRecord>();
   bool iwarp_ = false;

@@ -1,6 +1,9 @@
 #include "memory/pool.hpp"
 
 #include <gtest/gtest.h>
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "memory/pin_budget.hpp"
 
@@ -18,6 +21,31 @@ TEST(Pool, RefusesWhatItDidNotHandOutAndIsUnharmed) {
   EXPECT_TRUE(pool.release(block.data()));
   EXPECT_FALSE(pool.release(block.data()));
   EXPECT_TRUE(pool.allocate(SIZE_MAX, kMiB).empty());
+}
+
+TEST(Pool, ASlabForBulkDataCanBeAHugePage) {
+  Pool pool;
+  pool.prefer({.huge = true});
+  for (int slab = 0; slab < 4; ++slab) {
+    const Span block = pool.allocate(2 * kMiB, 2 * kMiB);
+    EXPECT_EQ(address_of(block) % (2 * kMiB), 0U);
+    block.front() = block.back() = std::byte{1};
+    pool.allocate(kKiB << slab, 12 * kKiB);  // So that the next is not aligned by chance.
+  }
+}
+
+TEST(Pool, OnlySlabsForBulkDataPreferTheAdaptersNode) {
+  const auto policy_at = [](const void* address) {
+    int policy = -1;
+    syscall(SYS_get_mempolicy, &policy, nullptr, 0UL, address,
+            address != nullptr ? long{MPOL_F_ADDR} : 0);
+    return policy;
+  };
+  if (policy_at(nullptr) != MPOL_DEFAULT) GTEST_SKIP() << "needs NUMA calls, and no policy";
+  Pool pool;
+  pool.prefer({.numa_node = 0});
+  EXPECT_EQ(policy_at(pool.allocate(256 * kKiB, kMiB).data()), MPOL_PREFERRED);
+  EXPECT_EQ(policy_at(pool.allocate(kKiB, kMiB).data()), MPOL_DEFAULT);
 }
 
 TEST(Pool, FindsASlabOnlyForSpansWhollyInsideIt) {
