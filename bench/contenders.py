@@ -113,22 +113,6 @@ def bmi_figures(sluice, environment):
     }
 
 
-def file_system_figures(method, fabric):
-    """One run of a real OrangeFS gives all three."""
-    figures = []
-    command = [os.path.join(os.path.dirname(os.path.abspath(__file__)), "orangefs.sh"), method, fabric]
-    if fabric == "soft":
-        command = ["unshare", "--map-root-user", "--net", "--mount", *command]
-
-    def run():
-        figures.clear()
-        figures.extend(map(float, output_of(command, {}, 3 * TIME_LIMIT_S).split()))
-        return figures[0]
-
-    return {f"file write, {fabric}": run, f"file read, {fabric}": lambda: figures and figures[1],
-            f"small files, {fabric}": lambda: figures and figures[2]}
-
-
 def orangefs_library():
     library = os.environ.get("ORANGEFS_PREFIX", "/nonexistent") + "/lib/libpvfs2.so"
     return library if os.path.exists(library) else None
@@ -152,17 +136,6 @@ def baseline():
 def all_contenders(sluice, emulated):
     """Each name with its figures by measure, or with None if it is not installed."""
     scale = 1 if emulated else 100
-    everyone = {"perftest": perftest(scale), "Sluice": bmi_figures(sluice, {}),
-                "baseline": baseline(), "stock": stock(sluice), "UCX": ucx(scale, emulated),
-                "libfabric": libfabric(scale, emulated)}
-    # The file system is set up on the guest's own addresses.
-    if everyone["stock"] and socket.gethostname() == "rxehost":
-        for name in ("Sluice", "stock"):
-            everyone[name] |= file_system_figures(name.lower(), "rxe")
-    return everyone
-
-
-def on_the_soft_adapter():
-    """Real OrangeFS at the machine's own speed, which emulation cannot show."""
-    names = ("Sluice", "stock") if orangefs_library() else ()
-    return {name: file_system_figures(name.lower(), "soft") for name in names}
+    return {"perftest": perftest(scale), "Sluice": bmi_figures(sluice, {}),
+            "baseline": baseline(), "stock": stock(sluice), "UCX": ucx(scale, emulated),
+            "libfabric": libfabric(scale, emulated)}

@@ -10,7 +10,7 @@ import sys
 import contenders
 import idle
 import instructions
-import race
+import pairs
 
 
 def unready_per_thousand(sluice):
@@ -22,6 +22,16 @@ def unready_per_thousand(sluice):
         return sum(map(int, re.findall(rf" {name}=(\d+)", printed)))
 
     return 1000 * total("rnr_events") / total("posts")
+
+
+def gain_from_job_threads(sluice, registration_us, rounds):
+    def rate(options):
+        command = [sluice, "stress", "--soft", "--json", "-q", "0", "-w", "write", "-p", "1", "-d", "2"]
+        environment = {"SLUICE_SOFT": f"profile=tavor,registration_us={registration_us}",
+                       "SLUICE_OPTIONS": options}
+        return json.loads(contenders.output_of(command, environment))["bytes_per_second"]
+
+    return pairs.ratio(*zip(*((rate(""), rate("job_threads=1")) for _ in range(rounds))))
 
 
 def main(build, rounds, output):
@@ -64,9 +74,10 @@ def main(build, rounds, output):
         for name in ("registrations", "doorbells", "completions", "copied_bytes"):
             label = name.replace("_", " ").capitalize()
             counts[f"{label} per 256 KiB transfer, {how} memory windows"] = bulk[name]
-    samples, failures = race.race(contenders.on_the_soft_adapter(), int(rounds))
+    gains = {f"Writes of 32 clients over `job_threads=1`, no windows, a registration blocking for {time} us":
+             gain_from_job_threads(f"{build}/.libs/sluice", time, int(rounds)) for time in (50, 200)}
     with open(output, "w", encoding="utf-8") as file:
-        json.dump({"counts": counts, "samples": samples, "failures": failures}, file)
+        json.dump({"counts": counts, "gains": gains}, file)
 
 
 if __name__ == "__main__":

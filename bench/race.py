@@ -22,7 +22,7 @@ def race(entrants, rounds):
                     continue
                 try:
                     # perftest prints 0 when it could not calibrate its clock.
-                    samples[measure][name] += filter(None, [figures[measure]()])
+                    samples[measure][name].append(figures[measure]() or figures[measure]())
                 except contenders.Failed as error:
                     failures[f"{name}, {measure}"] = str(error)
     return samples, failures

@@ -129,7 +129,7 @@ def orangefs_rate(build, rails):
     if not os.path.exists(os.environ.get("ORANGEFS_PREFIX", "/nonexistent")):
         raise contenders.Failed("ORANGEFS_PREFIX is not set")
     script = os.path.join(os.path.dirname(__file__), "orangefs.sh")
-    output = contenders.output_of([script, "sluice", "rxe", "cables"],
+    output = contenders.output_of([script],
                                   {"SLUICE_OPTIONS": f"rails={rails}", "LD_LIBRARY_PATH": f"{build}/.libs"},
                                   limit_s=200)
     return {"Mb/s": 8e-6 * float(output.split()[0])}

@@ -7,6 +7,8 @@ import sys
 
 import matplotlib
 
+import pairs
+
 matplotlib.use("Agg")
 from matplotlib import pyplot  # noqa: E402 (the back end must be chosen first)
 
@@ -18,12 +20,6 @@ ROWS = {
     "read": ("Reads as OrangeFS posts them", "MiB/s", 2**20, ("bandwidth", "perftest")),
     "scatter": ("Into 64 pieces", "MiB/s", 2**20, ("bandwidth", "Sluice")),
     "window 4": ("Window of 4", "MiB/s", 2**20, ("bandwidth", "Sluice")),
-} | {
-    f"{measure}, {fabric}": (f"OrangeFS{where}, {what}", unit, size, (f"{measure}, {fabric}", "stock"))
-    for fabric, where in (("rxe", ""), ("soft", " (soft adapter)"))
-    for measure, what, unit, size in (("file write", "large write", "MiB/s", 2**20),
-                                      ("file read", "large read", "MiB/s", 2**20),
-                                      ("small files", "new files", "files/s", 1))
 }
 
 
@@ -34,7 +30,7 @@ def summarise(samples):
         summary[measure] = {
             name: {"median": statistics.median(values) / size, "least": min(values) / size,
                    "most": max(values) / size, "unit": unit, "rounds": len(values),
-                   "ratio": statistics.median(values) / statistics.median(base) if base else None}
+                   "ratio": pairs.ratio(values, base) if base and base is not values else None}
             for name, values in samples.get(measure, {}).items() if values}
     return summary
 
@@ -44,15 +40,17 @@ def print_table(results):
     for measure, figures in results["measures"].items():
         title, unit, _, (base_measure, base_name) = ROWS[measure]
         for name, row in figures.items():
-            ratio = f"{row['ratio']:.2f}" if row["ratio"] else ""
+            ratio = pairs.describe(row["ratio"]) if row["ratio"] else ""
             print(f"| {title} | {name} | {row['median']:.1f} {unit} | {row['least']:.1f} to "
-                  f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure.split(',')[0]} |")
+                  f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure} |")
     print("\n| Measure | Sluice |\n|---|--:|")
     print(f"| Idle server, part of a core | {100 * results['idle_core_share']:.2f}% |")
     print(f"| Of that, Sluice's own threads | {100 * results['own_threads_idle_core_share']:.2f}% |")
     print(f"| 32 equal clients, slowest over fastest | {results['slowest_over_fastest']:.2f} |")
     for label, value in results["counts"].items():
         print(f"| {label} | {value:.{0 if value >= 100 else 2}f} |")
+    for label, gain in results["gains"].items():
+        print(f"| {label} | {pairs.describe(gain)} |")
     print()
     for name in results["left_out"]:
         print(f"Left out, as it is not installed: {name}")
@@ -78,7 +76,7 @@ def print_rails(figures):
 def plot(results, path):
     measures = {measure: figures for measure, figures in results["measures"].items() if figures}
     matplotlib.rcParams["svg.fonttype"] = "none"
-    figure, panels = pyplot.subplots(4, 3, figsize=(12, 9), layout="constrained")
+    figure, panels = pyplot.subplots(2, 3, figsize=(12, 4.5), layout="constrained")
     for panel, (measure, figures) in zip(panels.flat, measures.items()):
         title, unit, _, _ = ROWS[measure]
         rows = figures.values()

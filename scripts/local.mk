@@ -1,5 +1,5 @@
 EXTRA_DIST += dev scripts .ci .clang-format .clang-tidy test/.clang-tidy test/lib.sh
-EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py $(srcdir)/bench/*.sh)
+EXTRA_DIST += $(wildcard $(srcdir)/bench/*.py $(srcdir)/bench/*.sh) bench/files.cpp
 
 tests.list: Makefile
 	$(AM_V_GEN){ for test in $(DEVICE_TESTS); do echo "device $$test"; done; \
