@@ -177,10 +177,15 @@ data_path_sources = \
   src/protocol/share.hpp \
   src/protocol/transfer.cpp \
   src/protocol/transfer.hpp \
+  src/progress/crew.cpp \
+  src/progress/crew.hpp \
   src/progress/futex.cpp \
   src/progress/futex.hpp \
   src/progress/shared_engine.cpp \
-  src/progress/shared_engine.hpp
+  src/progress/shared_engine.hpp \
+  src/progress/spin.hpp \
+  src/progress/thread.cpp \
+  src/progress/thread.hpp
 
 include src/connect/local.mk
 include src/host/local.mk

@@ -30,7 +30,8 @@ struct Options {
   std::optional<std::uint8_t> traffic_class;
   std::uint32_t send_window{};
   std::chrono::milliseconds peer_timeout{};
-  std::chrono::microseconds spin{};
+  std::optional<std::chrono::microseconds> spin;
+  std::uint32_t job_threads{};
   std::optional<std::size_t> pinned_limit;
   std::size_t bulk_limit{};
   std::size_t copy_limit{};

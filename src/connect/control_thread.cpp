@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "progress/thread.hpp"
+
 namespace sluice::connect {
 namespace {
 
@@ -42,7 +44,7 @@ Status ControlThread::start() {
     fcntl(-1, F_GETFD);
     if (phase->exchange(Phase::running) != Phase::dismissed) run();
   };
-  return start_thread("sluice-control", body).map([&](std::thread started) {
+  return progress::start_thread("sluice-control", body).map([&](std::thread started) {
     thread_ = std::move(started);
   });
 }

@@ -1,13 +1,9 @@
 #include "connect/loop.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
-#include <system_error>
 #include <utility>
 
 namespace sluice::connect {
@@ -112,23 +108,5 @@ Watch::Watch(Loop& loop, int descriptor, Interest interest, std::function<void()
 void Watch::start() { ev_io_start(loop_.handle(), &watcher_); }
 
 void Watch::stop() { ev_io_stop(loop_.handle(), &watcher_); }
-
-Result<std::thread> start_thread(const char* name, std::function<void()> body) {
-  sigset_t all{};
-  sigset_t before{};
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  Result<std::thread> started;
-  try {
-    started = std::thread{std::move(body)};
-    pthread_setname_np(started->native_handle(), name);
-  } catch (const std::system_error& error) {
-    started = system_failure(error.code().value(), "cannot start a thread");
-  } catch (const std::bad_alloc&) {
-    started = current_failure();
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return started;
-}
 
 }  // namespace sluice::connect

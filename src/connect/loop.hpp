@@ -76,7 +76,4 @@ class Readiness : public std::suspend_always {
   Watch watch_;
 };
 
-// A thread with all signals blocked: they are the application's.
-Result<std::thread> start_thread(const char* name, std::function<void()> body);
-
 }  // namespace sluice::connect

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/assert.hpp"
-#include "connect/loop.hpp"
 #include "connect/task.hpp"
+#include "progress/thread.hpp"
 
 namespace sluice::connect {
 
@@ -40,7 +40,7 @@ void Workers::submit(std::shared_ptr<Job> job) {
   if (queue_->waiting.size() + queue_->busy_threads >= threads_.size() &&
       threads_.size() < kMostThreads) {
     threads_.reserve(kMostThreads);
-    auto thread = start_thread("sluice-worker", [queue = queue_] { serve(*queue); });
+    auto thread = progress::start_thread("sluice-worker", [queue = queue_] { serve(*queue); });
     if (thread || threads_.empty()) threads_.push_back(must(std::move(thread)));
   }
   queue_->waiting.push_back(std::move(job));

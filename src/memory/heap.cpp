@@ -13,6 +13,13 @@ constexpr std::size_t kLargestPinnedSlab = 64 * kMiB;
 // Only the slab holds it, and others get it from there, under the heap's lock.
 bool idle(const Shared& registration) { return registration.use_count() == 1; }
 
+Shared registration_on(const Domain& domain, const Slab& slab) {
+  for (const Shared& registration : slab.registrations) {
+    if (&registration->device() == domain.device().get()) return registration;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void ReleaseBlock::operator()(std::byte* block) const noexcept { heap->release(block); }
@@ -59,9 +66,7 @@ Shared Heap::pin_slab(const Domain& domain, Span span) {
   Slab* slab = pool_.find(span);
   if (slab == nullptr) return nullptr;
   slab->touched = true;
-  for (const Shared& registration : slab->registrations) {
-    if (&registration->device() == domain.device().get()) return registration;
-  }
+  if (Shared lasting = registration_on(domain, *slab)) return lasting;
   // Slabs are a cache: they get half of the budget, and never crowd out a transfer.
   const Span pages = slab->mapping.span();
   if (pages.size() > kLargestPinnedSlab || budget_.used() + pages.size() > budget_.limit() / 2) {
@@ -73,6 +78,7 @@ Shared Heap::pin_slab(const Domain& domain, Span span) {
   const auto pinned = Registration::create(domain, budget_, PinUse::granting, pages, access);
   if (!pinned) return nullptr;
   lock.lock();
+  if (Shared earlier = registration_on(domain, *slab)) return earlier;  // Another job was quicker.
   return slab->registrations.emplace_back(*pinned);
 }
 

@@ -9,6 +9,7 @@
 #include "connect/pairing.hpp"
 #include "host/callbacks.hpp"
 #include "method/address.hpp"
+#include "progress/thread.hpp"
 
 namespace sluice::method {
 namespace {
@@ -123,6 +124,7 @@ void Instance::stop(std::unique_ptr<Instance> instance) noexcept {
     static_cast<void>(attempt([&] { instance->say_goodbye(); }));  // Else it is only abrupt.
     control->stop();
   }
+  instance->shared_.dismiss_crew();
   for (const protocol::Peer& peer : instance->engine().peers()) {
     if (peer.address() != nullptr) Address::from(peer.address()).peer = nullptr;
   }
@@ -132,7 +134,7 @@ void Instance::stop(std::unique_ptr<Instance> instance) noexcept {
   control->manager().transport().close_listeners();
   control->status_socket().close();
   auto closer = attempt([&] {
-    return connect::start_thread(
+    return progress::start_thread(
         "sluice-close",
         [owner = std::shared_ptr{std::move(instance)}]() mutable { owner.reset(); });
   });

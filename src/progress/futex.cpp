@@ -72,6 +72,11 @@ void Condition::wait(FairMutex& held, Duration most) {
   held.lock();
 }
 
+void Condition::notify_one() {
+  ++generation_;
+  wake(generation_, 1);
+}
+
 void Condition::notify_all() {
   ++generation_;
   wake(generation_, INT_MAX);

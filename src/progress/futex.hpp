@@ -46,8 +46,9 @@ class FairMutex {
 
 class Condition {
  public:
-  // Both need the mutex. A wait may end early.
+  // All need the mutex. A wait may end early.
   void wait(FairMutex& held, Duration most);
+  void notify_one();
   void notify_all();
 
  private:

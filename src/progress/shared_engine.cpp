@@ -21,7 +21,7 @@ Status SharedEngine::open_descriptors() {
 void SharedEngine::settle() noexcept {
   if (inherited_) return;
   engine_.settle();
-  if (!jobs_.empty() && !job_running_) run_jobs();
+  if (!jobs_.empty()) jobs_running_ == 0 ? run_jobs() : call_crew_if_due();
   if (waiters_ > 0) tell_news();
 }
 
@@ -33,23 +33,47 @@ void SharedEngine::settle_while_testing() noexcept {
   ++polls_;
 }
 
-// Others can add jobs while this thread works without the lock, so it does only so many.
+// Others can add jobs while this thread works without the lock, so it does only so many. Once the
+// crew is at work, it does better to go back to its caller.
 void SharedEngine::run_jobs() {
   constexpr int kMostInOneVisit = 64;
-  for (int done = 0; done < kMostInOneVisit && !jobs_.empty(); ++done) {
-    protocol::Job& job = jobs_.take();
-    if (waiters_ > 0) tell_news();  // What the last job finished must not wait for this one.
-    job_running_ = true;
-    mutex_.unlock();
-    job.run();
-    mutex_.lock();
-    job_running_ = false;
-    engine_.scheduler().on_done(job);
-    engine_.settle();
+  for (int done = 0; done < kMostInOneVisit && !jobs_.empty() && jobs_running_ == 0; ++done) {
+    run_next_job();
   }
   if (jobs_.empty()) return;
+  call_crew_if_due();
+  if (jobs_running_ == 0) leave_jobs();
+}
+
+void SharedEngine::help() {
+  while (!jobs_.empty() && !forking_) run_next_job();
+  if (!jobs_.empty()) leave_jobs();
+  if (waiters_ > 0) tell_news();
+}
+
+void SharedEngine::leave_jobs() {
   engine_.runtime().unsettled = true;
   engine_.runtime().timers.start(leftover_jobs_, {});
+}
+
+void SharedEngine::run_next_job() {
+  protocol::Job& job = jobs_.take();
+  if (waiters_ > 0) tell_news();  // What the last job finished must not wait for this one.
+  if (!jobs_.empty()) call_crew_if_due();
+  const Instant began = now();
+  ++jobs_running_;
+  mutex_.unlock();
+  job.run();
+  mutex_.lock();
+  --jobs_running_;
+  usual_job_time_ += (now() - began - usual_job_time_) / 8;
+  engine_.scheduler().on_done(job);
+  engine_.settle();
+}
+
+void SharedEngine::call_crew_if_due() {
+  constexpr Duration kWorthAWakeUp = std::chrono::microseconds{30};
+  if (usual_job_time_ >= kWorthAWakeUp && !forking_) crew_.call();
 }
 
 void SharedEngine::tell_news() {
@@ -75,11 +99,12 @@ bool SharedEngine::pause(Instant deadline, int watched) {
   if (present >= deadline) return false;
   if (waiters_ > 0) tell_news();
   const std::uint64_t activity = engine_.activity();
-  if (std::exchange(activity_seen_, activity) != activity) last_active_ = present;
+  if (std::exchange(activity_seen_, activity) != activity) spin_.on_traffic(present);
 
-  if (present - last_active_ < engine_.runtime().options.spin) {
-    if (mutex_.contended()) {
+  if (const Spin::Way way = spin_.way_at(present); way != Spin::Way::sleep) {
+    if (way == Spin::Way::yield || mutex_.contended()) {
       mutex_.unlock();
+      if (way == Spin::Way::yield) std::this_thread::yield();
       mutex_.lock();
     }
     return true;
@@ -131,11 +156,13 @@ void SharedEngine::poll_for_app() {
 
 void SharedEngine::before_fork() {
   mutex_.lock();
-  while (job_running_) {
+  forking_ = true;
+  while (jobs_running_ > 0) {
     mutex_.unlock();
     std::this_thread::yield();
     mutex_.lock();
   }
+  forking_ = false;
   engine_.heap().mutex().lock();
 }
 
@@ -148,6 +175,7 @@ void SharedEngine::after_fork_in_child() {
   inherited_ = true;
   engine_.adapters().abandon();
   bell_.reset();
+  crew_.after_fork_in_child();
   sleeper_ = rung_ = false;
   waiters_ = settling_testers_ = 0;
 

@@ -1,17 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
 
 #include "base/descriptor.hpp"
+#include "progress/crew.hpp"
 #include "progress/futex.hpp"
+#include "progress/spin.hpp"
 #include "protocol/engine.hpp"
 
 namespace sluice::progress {
 
 // An engine that threads share. Data moves on whichever thread is inside; there is no hand-off.
-// Of the threads that wait, one sleeps on the adapters and a bell, and the others behind it.
+// Only when slow jobs queue up do threads of its own join in. Of the threads that wait, one sleeps
+// on the adapters and a bell, and the others behind it.
 class SharedEngine : Immovable {
  public:
   SharedEngine(const Clock& clock, Options options, Log::Sink sink)
@@ -30,6 +34,9 @@ class SharedEngine : Immovable {
   }
   // After a visit that left nothing to do and nothing to report. It is no cancellation point.
   void unlock_with_no_news() noexcept { mutex_.unlock(); }
+
+  // Without the lock, before the engine is taken apart.
+  void dismiss_crew() noexcept { crew_.dismiss(); }
 
   // The rest needs the lock, but for what the engine says is thread-safe.
   [[nodiscard]] protocol::Engine& engine() { return engine_; }
@@ -67,13 +74,19 @@ class SharedEngine : Immovable {
   void settle_while_testing() noexcept;
   void settle() noexcept;
   void run_jobs();
+  void run_next_job();
+  void call_crew_if_due();
+  void help();
+  void leave_jobs();
   void tell_news();
   bool pause(Instant deadline, int watched);
   void sleep_on_adapters(Duration most, int watched);
 
   FairMutex mutex_;
-  protocol::JobQueue jobs_;  // Run one at a time, by whichever thread is about to leave.
-  bool job_running_ = false;
+  protocol::JobQueue jobs_;
+  unsigned jobs_running_ = 0;
+  Duration usual_job_time_{};
+  bool forking_ = false;
   protocol::Engine engine_;
   std::optional<Bell> bell_;
   Condition behind_sleeper_;
@@ -86,8 +99,9 @@ class SharedEngine : Immovable {
   std::uint64_t polls_ = 0;
   std::uint64_t polls_seen_ = 0;
   std::uint64_t activity_seen_ = 0;
-  Instant last_active_;
+  Spin spin_{engine_.runtime().options.spin};
   Timer leftover_jobs_{[] {}};  // Brings the control thread, in case nobody else comes.
+  Crew crew_{mutex_, std::max(engine_.runtime().options.job_threads, 1U) - 1, [this] { help(); }};
 };
 
 }  // namespace sluice::progress

@@ -1,8 +1,12 @@
 // Many threads in BMI at once.
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <span>
 #include <thread>
@@ -53,6 +57,32 @@ TEST_P(Threads, PostTestAllocateAndCancelAtOnce) {
 }
 
 // As in a file server: one thread only polls, while the others post and cancel.
+TEST_P(Threads, SlowRegistrationsRunOnSeveralAndAForkLeavesThemWorking) {
+  NEEDS_SOFT_ADAPTER();
+  auto [server, client] = start_pair({.soft = "windows=0,registration_us=500"});
+  const auto stream = [](Ticket (Node::*post)(const Message&)) {
+    return [post](Node& node) {
+      for (int tag = 1; tag <= 32; ++tag) (node.*post)({.tag = tag, .bytes = 40'000});
+      const pid_t child = fork();
+      if (child == 0) _exit(0);
+      EXPECT_EQ(waitpid(child, nullptr, 0), child);
+      node.finish_all();
+    };
+  };
+  const auto has_crew = [](Node&) {
+    return std::ranges::any_of(std::filesystem::directory_iterator{"/proc/self/task"},
+                               [](const std::filesystem::path& task) {
+                                 std::string name;
+                                 std::ifstream{task / "comm"} >> name;
+                                 return name == "sluice-jobs";
+                               });
+  };
+  for (int round = 0; round < 4; ++round) {
+    together(server, stream(&Node::receive), client, stream(&Node::send));
+  }
+  EXPECT_TRUE(server.run(has_crew));
+}
+
 TEST_P(Threads, ASleepingPollerReportsWhatOthersPostAndCancel) {
   start_pair().client.run([each = static_cast<int>(scaled(2000, 200))](Node& node) {
     constexpr int kPosters = 3;

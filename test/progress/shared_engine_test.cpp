@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <functional>
 #include <future>
+#include <latch>
 #include <mutex>
+#include <span>
 #include <thread>
 
 namespace sluice::progress {
@@ -25,7 +28,7 @@ class ScriptedJob final : public protocol::JobOwner, private protocol::Job {
 TEST(SharedEngine, ASleeperHearsOfOneJobWhileTheNextIsAtWork) {
   SteadyClock clock;
   Options options;
-  options.spin = {};
+  options.spin = std::chrono::microseconds{0};
   SharedEngine shared{clock, options, [](LogLevel, std::string_view) {}};
   ASSERT_TRUE(shared.open_descriptors());
   protocol::Engine& engine = shared.engine();
@@ -48,6 +51,32 @@ TEST(SharedEngine, ASleeperHearsOfOneJobWhileTheNextIsAtWork) {
   const std::scoped_lock lock{shared};  // The sleeper lets go of it only to sleep.
   engine.scheduler().schedule(first);
   engine.scheduler().schedule(second);
+}
+
+TEST(SharedEngine, JobsRunSideBySideOnceTheyHaveProvedSlow) {
+  SteadyClock clock;
+  Options options;
+  options.job_threads = 3;
+  std::array<ScriptedJob, 3> jobs;
+  std::latch all_at_work{jobs.size()};
+  std::latch all_finished{jobs.size()};
+  SharedEngine shared{clock, options, [](LogLevel, std::string_view) {}};
+  ASSERT_TRUE(shared.open_descriptors());
+  const auto schedule = [&](std::span<ScriptedJob> some) {
+    const std::scoped_lock lock{shared};
+    for (ScriptedJob& job : some) shared.engine().scheduler().schedule(job);
+  };
+  jobs[0].on_work = [] { std::this_thread::sleep_for(2ms); };
+  schedule(std::span{jobs}.first(1));
+
+  for (ScriptedJob& job : jobs) {
+    job.on_work = [&] { all_at_work.arrive_and_wait(); };
+    job.on_finish = [&] { all_finished.count_down(); };
+  }
+  schedule(jobs);
+  all_finished.wait();
+  const std::scoped_lock lock{shared};
+  EXPECT_FALSE(shared.engine().unsettled());
 }
 
 }  // namespace

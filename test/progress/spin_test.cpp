@@ -1,0 +1,52 @@
+#include "progress/spin.hpp"
+
+#include <gtest/gtest.h>
+
+namespace sluice::progress {
+namespace {
+
+using namespace std::chrono_literals;
+using enum Spin::Way;
+
+class Spins : public testing::Test {
+ protected:
+  void traffic_after(Duration gap, int times = 1) {
+    while (times-- > 0) spin.on_traffic(now += gap);
+  }
+
+  Spin spin{std::nullopt};
+  Instant now{1h};
+};
+
+TEST_F(Spins, PollsThenYieldsThenSleeps) {
+  traffic_after(1s);
+  EXPECT_EQ(spin.way_at(now + 1us), poll);
+  EXPECT_EQ(spin.way_at(now + 99us), yield);
+  EXPECT_EQ(spin.way_at(now + 100us), sleep);
+}
+
+TEST_F(Spins, OutlastsGapsLikeTheRecentOnesUpToTwoMilliseconds) {
+  traffic_after(400us, 2);
+  traffic_after(10us, 100);
+  EXPECT_EQ(spin.way_at(now + 799us), yield);
+  EXPECT_EQ(spin.way_at(now + 800us), sleep);
+  traffic_after(1900us);
+  EXPECT_EQ(spin.way_at(now + 1999us), yield);
+  EXPECT_EQ(spin.way_at(now + 2ms), sleep);
+}
+
+TEST_F(Spins, ShortensAgainWhenTheGapsAreTooLong) {
+  traffic_after(1ms, 2);
+  traffic_after(3ms, 5);
+  EXPECT_EQ(spin.way_at(now + 100us), sleep);
+}
+
+TEST_F(Spins, AFixedLengthNeitherAdaptsNorYields) {
+  spin = Spin{300us};
+  traffic_after(1ms, 2);
+  EXPECT_EQ(spin.way_at(now + 299us), poll);
+  EXPECT_EQ(spin.way_at(now + 300us), sleep);
+}
+
+}  // namespace
+}  // namespace sluice::progress
