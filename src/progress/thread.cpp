@@ -6,6 +6,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace sluice::progress {
 
 Result<std::thread> start_thread(const char* name, std::function<void()> body) {

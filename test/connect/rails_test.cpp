@@ -28,8 +28,8 @@ class Rails : public ApiTest {
         port_, cable == Which::first ? RoutedCable::kNearAddress : RoutedCable::kSecondNearAddress);
   }
   Process& spawn_with(const std::string& guests_devices, const std::string& options) {
-    return spawn({"log=info," + options + (in_guest() ? ",device=" + guests_devices : ""),
-                  soft_adapter_});
+    return spawn(
+        {"log=info," + options + (in_guest() ? ",device=" + guests_devices : ""), soft_adapter_});
   }
   Process& start_near(const std::string& options = "") {
     Process& server = spawn_with("rxe6,rxe8", options);

@@ -98,7 +98,8 @@ TEST_P(Adapters, AWindowSparesTheRegistrationWhetherOrNotThePeerInvalidates) {
     const auto before = server.adapter_counts();
     for (int round = 0; round < 4; ++round) move_one();
     EXPECT_EQ(server.adapter_counts().registrations - before.registrations, has_windows() ? 0 : 4);
-    EXPECT_EQ(server.adapter_counts().windows, has_windows() ? 1 : 0) << "one serves again and again";
+    EXPECT_EQ(server.adapter_counts().windows, has_windows() ? 1 : 0)
+        << "one serves again and again";
   }
 }
 
