@@ -15,51 +15,26 @@ Inbound::Grant::Grant(Inbound& owner, Rail& on, memory::Target exposed, std::siz
       offset{at},
       lease{std::move(share_lease)},
       booking{on.book(target.bytes(), owner.shared_.runtime.timers.now())},
-      window{target.exposure().has_window() ? Window::to_bind : Window::none} {}
+      bind{target.exposure().has_window() ? Bind::due : Bind::none} {}
 
 bool Inbound::Grant::post() {
-  link::Link& link = *rail->link();
   const memory::Exposure& exposure = target.exposure();
-  if (window == Window::to_bind) {
-    if (!link.post_local(*this, [&](ibv_send_wr& bind) { exposure.describe_bind(bind); }))
-      return false;
-    window = Window::binding;
+  if (bind == Bind::due) {
+    if (!rail->link()->bind(exposure, *this)) return false;
+    bind = Bind::posted;
     ++transfer.shared_.runtime.counters[Counter::window_binds];
     return true;
   }
-  if (window == Window::to_close) {
-    if (!link.post_local(*this, [&](ibv_send_wr& end) { exposure.describe_invalidation(end); }))
-      return false;
-    window = Window::closing;
-  } else {
-    const bool peer_closes = exposure.has_window() && link.dialect().peer_invalidates;
-    if (!rail->send_grant({transfer.id_, offset, peer_closes, exposure.range()})) return false;
-    state = State::open;
-  }
+  if (!rail->send_grant({transfer.id_, offset, exposure.has_window(), exposure.range()}))
+    return false;
+  state = State::open;
   hook.unlink();
   return true;
 }
 
 void Inbound::Grant::on_retired() {
-  if (window == Window::closing) {
-    note_window_closed();
-  } else {
-    window = window == Window::binding ? Window::bound : Window::none;
-    close_window_if_due();
-  }
-  if (is_over() && !awaits_adapter()) transfer.schedule();
-}
-
-// One that the peer has left open would otherwise be destroyed, which is as slow as a registration.
-void Inbound::Grant::close_window_if_due() {
-  if (state != State::filled || window != Window::bound || !rail->carries()) return;
-  window = Window::to_close;
-  rail->queue_first(*this);
-}
-
-void Inbound::Grant::note_window_closed() {
-  window = Window::none;
-  target.exposure().note_invalidated();
+  bind = Bind::none;
+  if (is_over()) transfer.schedule();
 }
 
 void Inbound::Grant::close(State how) {
@@ -97,7 +72,7 @@ Job* Inbound::plan() {
   TargetJob& job = job_.emplace(shared_.heap);
   for (auto next = grants_.begin(); next != grants_.end();) {
     const auto grant = next++;
-    if (!grant->is_over() || grant->awaits_adapter()) continue;
+    if (!grant->is_over() || grant->bind == Grant::Bind::posted) continue;
     // Not left to the job: the link could end meanwhile, and a bound window would hold its QP.
     grant->target.exposure().destroy_window();
     grant->lease.reset();
@@ -119,9 +94,10 @@ void Inbound::plan_stretch(TargetJob& job) {
                                  ? session::Placement{claimed_rail(), gap.bytes}
                                  : session.place(gap.bytes, table_.keys());
   if (rail == nullptr || !rail->carries()) return;
-  job.rules = {session.grants_whole(), copy_limit_on(*rail)};
+  const session::GrantRules rules = session.grant_rules(*rail);
+  job.rules = {rules.whole, rules.may_use_window, copy_limit_on(*rail)};
   job.stretch = claim_stretch(*rail, {gap.offset, bytes},
-                              session.grants_whole() ? Share::Cut::whole : Share::Cut::in_steps);
+                              rules.whole ? Share::Cut::whole : Share::Cut::in_steps);
   if (job.stretch) booking_ = rail->book(job.stretch->bytes, shared_.runtime.timers.now());
 }
 
@@ -196,14 +172,14 @@ Status Inbound::on_done(const session::Carrier& carrier) {
   if (grant == grants_.end())
     return failure(Errc::protocol, "the peer finished a write that was not granted");
 
+  memory::Exposure& exposure = grant->target.exposure();
   // An invalidation proves nothing unless the bind is known to have come before it.
-  const bool invalidated = carrier.invalidated_key == grant->target.exposure().range().key;
-  if (invalidated && grant->window == Grant::Window::bound) grant->note_window_closed();
-  if (invalidated && grant->window == Grant::Window::binding)
-    grant->window = Grant::Window::doubtful;
+  if (exposure.has_window() && grant->bind == Grant::Bind::none &&
+      carrier.invalidated_key == exposure.range().key) {
+    exposure.note_invalidated();
+  }
   carrier.rail.on_arrived(grant->target.bytes(), shared_.runtime.timers.now());
   grant->close(Grant::State::filled);
-  grant->close_window_if_due();
   received_bytes_ += grant->target.bytes();
   conclude_if_settled();
   return {};
@@ -253,7 +229,7 @@ void Inbound::on_concluded() {
 
 bool Inbound::depends_on(const Rail& rail) const {
   return std::ranges::any_of(grants_, [&](const Grant& grant) {
-    return grant.rail == &rail && (!grant.is_over() || grant.awaits_adapter());
+    return grant.rail == &rail && (!grant.is_over() || grant.bind == Grant::Bind::posted);
   });
 }
 
@@ -271,8 +247,7 @@ void Inbound::let_go_of(const Rail& rail) {
   for (Grant& grant : grants_) {
     if (grant.rail != &rail) continue;
     grant.rail = nullptr;
-    grant.hook.unlink();
-    grant.window = Grant::Window::none;
+    grant.bind = Grant::Bind::none;
   }
 }
 

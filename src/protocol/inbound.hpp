@@ -28,16 +28,7 @@ class Inbound final : public Transfer {
  private:
   struct Grant final : Rail::Offer {
     enum class State : std::uint8_t { unsent, open, filled, withdrawn };
-    enum class Window : std::uint8_t {
-      none,  // Or none that needs anything but destroying.
-      to_bind,
-      bound,
-      // The rest await the adapter.
-      binding,
-      doubtful,  // The peer has invalidated it, perhaps before the bind.
-      to_close,
-      closing,
-    };
+    enum class Bind : std::uint8_t { none, due, posted };
 
     Grant(Inbound& owner, Rail& on, memory::Target exposed, std::size_t at,
           Share::Lease share_lease);
@@ -47,11 +38,8 @@ class Inbound final : public Transfer {
     [[nodiscard]] bool is_over() const {
       return state == State::filled || state == State::withdrawn;
     }
-    [[nodiscard]] bool awaits_adapter() const { return window >= Window::binding; }
-    // When it is over and awaits nothing, it can be destroyed without the lock.
+    // Then it can be destroyed without the lock.
     void close(State how);
-    void close_window_if_due();
-    void note_window_closed();
 
     Inbound& transfer;
     Rail* rail;  // Null once that link is lost.
@@ -60,7 +48,7 @@ class Inbound final : public Transfer {
     Share::Lease lease;
     Rail::Booking booking;
     State state = State::unsent;
-    Window window;
+    Bind bind;
   };
 
   // Revokes the grants that are over, brings their bytes home, and exposes the next stretch.

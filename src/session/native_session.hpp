@@ -11,7 +11,9 @@ class NativeSession : public Session {
 
   [[nodiscard]] const char* dialect_name() const override { return "native"; }
 
-  [[nodiscard]] bool grants_whole() const override { return false; }
+  [[nodiscard]] GrantRules grant_rules(const Rail& rail) const override {
+    return {.whole = false, .may_use_window = rail.link()->dialect().peer_invalidates};
+  }
   bool send_rejection(const wire::Reject& reject) override { return send_stop(reject); }
 
   [[nodiscard]] bool can_end_early(bool /*granted*/) const override { return true; }

@@ -12,7 +12,9 @@ class StockSession final : public Session {
 
   [[nodiscard]] const char* dialect_name() const override { return "stock"; }
 
-  [[nodiscard]] bool grants_whole() const override { return true; }
+  [[nodiscard]] GrantRules grant_rules(const Rail& /*rail*/) const override {
+    return {.whole = true, .may_use_window = false};
+  }
   // A grant of nothing lets the sender finish.
   bool send_rejection(const wire::Reject& reject) override {
     return main_rail().send_grant({reject.id, 0, false, {}});
