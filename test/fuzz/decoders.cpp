@@ -1,6 +1,7 @@
 // Any bytes as a message in each dialect, as a hello and as an offer.
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "test/fuzz/fuzz.hpp"
 #include "wire/handshake.hpp"
@@ -76,5 +77,10 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   sluice::fuzz::read_message(bytes, {.version = 2, .packs = true});
   sluice::fuzz::read_message(bytes, {.version = 2, .packs = true, .rails = true});
   sluice::fuzz::read_handshake(bytes);
+
+  // A hail is longer than any input, and mostly padding.
+  std::vector<std::byte> padded{bytes.begin(), bytes.end()};
+  padded.resize(wire::kHailBytes);
+  sluice::fuzz::read_message(padded, {.version = 2, .packs = true, .rails = true});
   return 0;
 }

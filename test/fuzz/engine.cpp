@@ -79,6 +79,8 @@ class Bout final : Clock, protocol::Connector {
     target_key_ = device.own<verbs::MrHandle>(
         ibv_reg_mr(device.protection_domain(), target_.data(), target_.size(),
                    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
+    speech_key_ = device.own<verbs::MrHandle>(
+        ibv_reg_mr(device.protection_domain(), speech_.data(), sizeof speech_, 0));
 
     wire::Offer offer = connect::make_offer(*victim_.link, victim_.engine);
     offer.version = script.PickValueInArray<std::uint16_t>({2, 2, 1, 0});
@@ -267,13 +269,16 @@ class Bout final : Clock, protocol::Connector {
         script_.ConsumeIntegral<std::uint8_t>() != UINT8_MAX) {
       wire::store(message, wire::Le16{mouth.said++}, offsetof(wire::Header, serial));
     }
-    ibv_sge piece{reinterpret_cast<std::uintptr_t>(message.data()),
-                  static_cast<std::uint32_t>(message.size()), 0};
+    auto& slot = speech_.at(messages_++ % speech_.size());
+    demand(message.size() <= slot.size(), "a message fits its slot");
+    std::ranges::copy(message, slot.begin());
+    ibv_sge piece{reinterpret_cast<std::uintptr_t>(slot.data()),
+                  static_cast<std::uint32_t>(message.size()), speech_key_->lkey};
     ibv_send_wr request{};
     request.sg_list = &piece;
     request.num_sge = message.empty() ? 0 : 1;
     request.opcode = IBV_WR_SEND;
-    request.send_flags = IBV_SEND_INLINE | IBV_SEND_SIGNALED;
+    request.send_flags = IBV_SEND_SIGNALED;
     ibv_send_wr* refused = nullptr;
     ibv_post_send(&mouth.link->queue_pair().handle(), &request, &refused);
   }
@@ -340,10 +345,15 @@ class Bout final : Clock, protocol::Connector {
   soft::Simulation world_;
   std::list<Buffer> buffers_;
   std::vector<std::byte> target_ = std::vector<std::byte>(kSizes.back());
+  // The rogue's latest messages. One that is overwritten before it has left is noise like any
+  // other.
+  std::array<std::array<std::byte, wire::kHailBytes>, 8> speech_;
+  std::size_t messages_ = 0;
   End rogue_{world_, *this, settings_};
   Mouth main_;
   Mouth side_;
   verbs::MrHandle target_key_;
+  verbs::MrHandle speech_key_;
   End victim_{world_, *this, settings_};
   std::optional<host::Exchanges> exchanges_;
   protocol::Peer* peer_ = nullptr;
