@@ -93,13 +93,15 @@ Job* Outbound::plan() {
   return nullptr;
 }
 
-// The grant that is served goes to the front, so that one on a rail which has failed holds up no
-// other.
+// It serves the earliest grant of the rail that has least to write, and moves that to the front.
 void Outbound::plan_stretch(SourceJob& job) {
-  const auto grant = std::ranges::find_if(grants_, [&](const OpenGrant& each) {
+  const auto can_serve = [&](const OpenGrant& each) {
     return claimed_rail() != nullptr ? each.rail == claimed_rail() : each.rail->carries();
+  };
+  const auto grant = std::ranges::min_element(grants_, {}, [&](const OpenGrant& each) {
+    return std::pair{!can_serve(each), std::ranges::count(slices_, each.rail, &Slice::rail)};
   });
-  if (grant == grants_.end()) return;
+  if (grant == grants_.end() || !can_serve(*grant)) return;
   grants_.splice(grants_.begin(), grants_, grant);
   job.stretch = claim_stretch(*grant->rail, grant->extent, Share::Cut::in_steps);
   if (job.stretch) job.copy_limit = copy_limit_on(*grant->rail);

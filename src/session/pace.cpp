@@ -75,8 +75,13 @@ Portion apportion(std::span<const Pace* const> rails, std::size_t bytes, std::si
   }
   if (transfers >= rails.size()) return {quickest_for(std::min(bytes, kStepBytes)), bytes};
 
-  // Deal it out in the least chunks, and see how many the first to be served would get.
   const std::size_t first = quickest_for(kLeastChunkBytes);
+  // Where even the least chunk takes long, a further grant costs nothing beside it. With short
+  // chunks every rail starts early, and none is left with a long one at the end.
+  constexpr double kLongChunkSeconds = 5e-3;
+  if (best * kLeastChunkBytes >= kLongChunkSeconds) return {first, with_tail(kLeastChunkBytes)};
+
+  // Deal it out in the least chunks, and see how many the first to be served would get.
   dealt.at(first) = kLeastChunkBytes;
   const std::size_t chunks = std::min(bytes, rails.size() * kStepBytes) / kLeastChunkBytes;
   for (std::size_t chunk = 1; chunk < chunks; ++chunk) {

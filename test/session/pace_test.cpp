@@ -9,8 +9,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Which rail gets a further transfer, if the first has this backlog and each has had one trial.
-std::size_t rail_for(Duration first_trial, Duration second_trial, std::size_t backlog_bytes) {
+// For one of so many transfers, if the first rail has this backlog and each has had one trial.
+Portion portion_for(Duration first_trial, Duration second_trial, std::size_t backlog_bytes,
+                    std::size_t transfers) {
   const Instant now{1s};
   std::array<Pace, 2> paces;
   for (const auto& [pace, trial] :
@@ -21,15 +22,20 @@ std::size_t rail_for(Duration first_trial, Duration second_trial, std::size_t ba
   }
   paces[0].book(backlog_bytes, now);
   const std::array<const Pace*, 2> rails{paces.data(), &paces[1]};
-  return apportion(rails, 256 * kKiB, 8, now).rail;
+  return apportion(rails, 256 * kKiB, transfers, now);
 }
 
 TEST(Pace, LatencyAloneDoesNotBarARailOfAFastFabric) {
-  EXPECT_EQ(rail_for(5us, 60us, 4 * kMiB), 1U);
+  EXPECT_EQ(portion_for(5us, 60us, 4 * kMiB, 8).rail, 1U);
 }
 
 TEST(Pace, ARailThatCrawlsIsLeftOutWhateverTheBacklog) {
-  EXPECT_EQ(rail_for(5ms, 60ms, 4 * kMiB), 0U);
+  EXPECT_EQ(portion_for(5ms, 60ms, 4 * kMiB, 8).rail, 0U);
+}
+
+TEST(Pace, ALoneTransferIsHalvedOnFastRailsAndCutShortOnSlowOnes) {
+  EXPECT_EQ(portion_for(50us, 50us, 0, 1).bytes, 128 * kKiB);
+  EXPECT_EQ(portion_for(13ms, 13ms, 0, 1).bytes, kLeastChunkBytes);
 }
 
 }  // namespace
