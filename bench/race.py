@@ -22,7 +22,10 @@ def race(entrants, rounds):
                     continue
                 try:
                     # perftest prints 0 when it could not calibrate its clock.
-                    samples[measure][name].append(figures[measure]() or figures[measure]())
+                    figure = figures[measure]() or figures[measure]()
+                    if not figure:
+                        raise contenders.Failed("it gave no figure, twice")
+                    samples[measure][name].append(figure)
                 except contenders.Failed as error:
                     failures[f"{name}, {measure}"] = str(error)
     return samples, failures

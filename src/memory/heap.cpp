@@ -78,8 +78,10 @@ Shared Heap::pin_slab(const Domain& domain, Span span) {
   const auto pinned = Registration::create(domain, budget_, PinUse::granting, pages, access);
   if (!pinned) return nullptr;
   lock.lock();
-  if (Shared earlier = registration_on(domain, *slab)) return earlier;  // Another job was quicker.
-  return slab->registrations.emplace_back(*pinned);
+  Shared lasting = registration_on(domain, *slab);  // Another job may have been quicker.
+  if (!lasting) lasting = slab->registrations.emplace_back(*pinned);
+  lock.unlock();  // Before the loser is deregistered.
+  return lasting;
 }
 
 void Heap::trim() noexcept {

@@ -41,14 +41,14 @@ RailSet::RailSet(Session& session, Listener& listener, const Commons& commons,
   if (role == Role::connector) {
     planner_.emplace(first, adapters_.port_addresses(), history_);
   } else {
-    runtime_.timers.start_on_beat(tick_, kPortWatchPeriod);
+    runtime_.timers.start_on_beat(port_watch_, kPortWatchPeriod);
   }
 }
 
 // A connector with only small requests does not ask again, but must know where else to call.
 void RailSet::watch_ports() {
   if (!session_.is_open()) return;
-  runtime_.timers.start_on_beat(tick_, kPortWatchPeriod);
+  runtime_.timers.start_on_beat(port_watch_, kPortWatchPeriod);
   if (main_ == nullptr || !adapters_.ports_have_changed_since(announced_at_)) return;
   announcement_due_ = true;
   session_.wake();
@@ -188,6 +188,7 @@ void RailSet::on_dial_failed(std::uint32_t number, const Error& error) noexcept 
 
 void RailSet::give_up_sides() noexcept {
   tick_.stop();
+  port_watch_.stop();
   for (SideRail& side : sides_) side.give_up({Errc::cancelled, "its session is ending"});
 }
 

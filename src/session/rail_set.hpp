@@ -102,7 +102,8 @@ class RailSet : Immovable {
   Instant announced_at_;
   Instant traffic_at_;
   BulkBytes bytes_at_tick_;
-  Timer tick_{[this] { planner_ ? on_tick() : watch_ports(); }};
+  Timer tick_{[this] { on_tick(); }};
+  Timer port_watch_{[this] { watch_ports(); }};
   std::list<SideRail> sides_;
 };
 

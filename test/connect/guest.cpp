@@ -113,6 +113,10 @@ void RoutedCable::set_dropping(bool drops_all, Which which) {
                                        : "qdisc del dev {near} root\n qdisc del dev {far} root"));
 }
 
+void RoutedCable::set_switch_mtu(int bytes, Which which) {
+  run_batch("ip", for_cable(which, "link set {near}-switch mtu ") + std::to_string(bytes));
+}
+
 void RoutedCable::delay_from(const std::string& end, std::chrono::milliseconds delay) {
   run_batch("tc", "qdisc replace dev " + end + " root netem delay " +
                       std::to_string(delay.count()) + "ms");

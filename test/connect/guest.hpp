@@ -48,6 +48,8 @@ class RoutedCable {
   static void set_interface(const std::string& end, bool up);
   static void set_carrier(const std::string& end, bool up);
   static void set_dropping(bool drops_all, Which which = Which::first);
+  // Its ends keep theirs of 9000.
+  static void set_switch_mtu(int bytes, Which which);
   static void delay_from(const std::string& end, std::chrono::milliseconds delay);
   // What is on the cable during `meanwhile` arrives a second late, behind all that follows.
   static void hold_back(const std::function<void()>& meanwhile);

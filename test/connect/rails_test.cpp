@@ -118,6 +118,19 @@ TEST_P(Rails, EitherCableDropsEverythingAndComesBack) {
                            [](Which cable, bool up) { RoutedCable::set_dropping(!up, cable); });
 }
 
+TEST_P(Rails, ACableThatDropsFullPacketsCarriesNothingUntilItIsMended) {
+  if (!in_guest()) GTEST_SKIP() << "needs the Soft-RoCE guest";
+  RoutedCable::set_switch_mtu(1500, Which::second);
+  const Pair pair = start_across();
+  const Traffic traffic{pair.server, pair.client};
+  std::this_thread::sleep_for(3s);
+  traffic.await_round();
+  EXPECT_EQ(pair.client.log().find("is in service"), std::string::npos);
+  EXPECT_EQ(pair.client.counter("failovers"), 0U);
+  RoutedCable::set_switch_mtu(9000, Which::second);
+  await_side_rail(pair.client);
+}
+
 TEST_P(Rails, BothAreOutAndOnlyTheSecondReturns) {
   const Pair pair = start_across();
   const Traffic traffic{pair.server, pair.client};

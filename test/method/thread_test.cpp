@@ -56,7 +56,6 @@ TEST_P(Threads, PostTestAllocateAndCancelAtOnce) {
   together(server, bustle, client, bustle);
 }
 
-// As in a file server: one thread only polls, while the others post and cancel.
 TEST_P(Threads, SlowRegistrationsRunOnSeveralAndAForkLeavesThemWorking) {
   NEEDS_SOFT_ADAPTER();
   auto [server, client] = start_pair({.soft = "windows=0,registration_us=500"});
@@ -83,6 +82,7 @@ TEST_P(Threads, SlowRegistrationsRunOnSeveralAndAForkLeavesThemWorking) {
   EXPECT_TRUE(server.run(has_crew));
 }
 
+// As in a file server: one thread only polls, while the others post and cancel.
 TEST_P(Threads, ASleepingPollerReportsWhatOthersPostAndCancel) {
   start_pair().client.run([each = static_cast<int>(scaled(2000, 200))](Node& node) {
     constexpr int kPosters = 3;
