@@ -49,6 +49,11 @@ void Call::set_step(const char* step) {
   if (state_ == State::shaking && patience_.step) start_deadline();
 }
 
+void Call::hurry() {
+  if (state_ == State::shaking && patience_.hurried_step)
+    engine().runtime().timers.start(deadline_, *patience_.hurried_step);
+}
+
 void Call::start_deadline() {
   Timers& timers = engine().runtime().timers;
   const Duration left = patience_.deadline - timers.now();

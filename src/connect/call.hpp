@@ -22,6 +22,7 @@ class Call : Immovable {
   struct Patience {
     std::optional<Duration> step;
     Instant deadline;
+    std::optional<Duration> hurried_step{};
   };
 
   // Outbound with the engine's session, inbound without.
@@ -41,6 +42,8 @@ class Call : Immovable {
   void set_remote(const IpEndpoint& remote) { remote_ = remote; }
   // For the message if it fails from here on: "waiting for the peer's greeting".
   void set_step(const char* step);
+  // Shortens the present step, if this is a redial that should hurry.
+  void hurry();
 
   // Whether the ports that it could use are all down. If so, that is what it would fail with.
   bool waits_for_port();

@@ -46,8 +46,14 @@ void CmId::adopt(rdma_cm_id* id) {
 
 // The port's state and its GID both outlive by a moment what a send needs, so ask the interface.
 bool CmId::must_keep_silent() const {
-  return id_->verbs != nullptr && is_soft_roce(*id_->verbs) &&
-         is_cut_off(SocketAddress{*rdma_get_local_addr(id_)}.endpoint().address);
+  return on_soft_roce_ && is_cut_off(SocketAddress{*rdma_get_local_addr(id_)}.endpoint().address);
+}
+
+CmId::WayOut CmId::way_out() const {
+  ibv_port_attr port{};
+  if (ibv_query_port(id_->verbs, id_->port_num, &port) != 0) return WayOut::open;
+  if (must_keep_silent()) return WayOut::harmful;
+  return port.state == IBV_PORT_ACTIVE ? WayOut::open : WayOut::down;
 }
 
 void CmId::claim(std::uint32_t queue_pair) {
@@ -80,6 +86,10 @@ Status CmId::connect(rdma_conn_param& parameters) {
 }
 
 void CmId::on_event(CmEvent event) {
+  const bool gives_device =
+      event.type == RDMA_CM_EVENT_ADDR_RESOLVED || event.type == RDMA_CM_EVENT_CONNECT_REQUEST;
+  if (gives_device) on_soft_roce_ = is_soft_roce(*id_->verbs);
+
   const bool keeps_data = private_data_.empty();
   if (keeps_data) private_data_.assign(event.private_data.begin(), event.private_data.end());
   event.private_data = {private_data_.data(), keeps_data ? private_data_.size() : 0};
@@ -116,9 +126,8 @@ bool CmChannel::may_destroy(const CmId& id) const {
   using enum CmId::State;
   if (abandoned_ || id.state_ == unknown_to_peer || id.state_ == about_to_ask) return true;
   if (id.state_ == unanswered) return false;
-  ibv_port_attr port{};
-  if (ibv_query_port(id.id_->verbs, id.id_->port_num, &port) != 0) return true;
-  return (id.state_ != connected || port.state == IBV_PORT_ACTIVE) && !id.must_keep_silent();
+  const CmId::WayOut way = id.way_out();
+  return way == CmId::WayOut::open || (way == CmId::WayOut::down && id.state_ != connected);
 }
 
 void CmChannel::release(CmId& id) noexcept {

@@ -58,6 +58,9 @@ class CmId : Immovable {
   // Whether a message to the peer would now fail to leave a Soft-RoCE device. One such failure ends
   // that device's connection management for good.
   [[nodiscard]] bool must_keep_silent() const;
+  // That, or else the state of its port. A device that has failed is not worth waiting for.
+  enum class WayOut : std::uint8_t { open, down, harmful };
+  [[nodiscard]] WayOut way_out() const;
 
   // When a request or a reply names the QP number of a connection that still stands, the kernel
   // that gets it ends that connection as stale. A connector's identifier outlives its QP, so it
@@ -96,6 +99,7 @@ class CmId : Immovable {
 
   CmChannel& channel_;
   rdma_cm_id* id_ = nullptr;
+  bool on_soft_roce_ = false;
   std::atomic<State> state_ = State::unknown_to_peer;
   std::unique_ptr<link::Link> link_;
   boost::container::static_vector<CmEvent, kMostEvents> events_;

@@ -96,6 +96,8 @@ class CmSteps {
 
   // On a worker, since Soft-iWARP makes its TCP connection within the call.
   Task<CmEvent> request() {
+    call_.set_step("waiting for the peer to accept");
+    if (port_.layer == wire::LinkLayer::ethernet && !port_.iwarp) call_.hurry();
     const auto connect = [id = id_, offer = offer_bytes_,
                           asked = parameters(!call_.options().stock_dialect)] {
       rdma_conn_param with_own_offer = asked;
@@ -119,13 +121,12 @@ class CmSteps {
   // port's state has caught up with its carrier, and a rejection would be final.
   Task<> await_port() {
     call_.set_step("waiting for its port to come up");
-    ibv_port_attr port{};
-    const rdma_cm_id& id = *id_->handle();
-    while (id_->unread_events() == 0 && ibv_query_port(id.verbs, id.port_num, &port) == 0 &&
-           (port.state != IBV_PORT_ACTIVE || id_->must_keep_silent())) {
+    CmId::WayOut way = id_->way_out();
+    for (; way != CmId::WayOut::open && id_->unread_events() == 0; way = id_->way_out()) {
       co_await call_.pause();
     }
-    if (id_->must_keep_silent()) give_up(failure(Errc::network_down, "its port has no carrier"));
+    if (way == CmId::WayOut::harmful)
+      give_up(failure(Errc::network_down, "its port has no carrier"));
   }
 
   void prepare_link() {
@@ -274,7 +275,6 @@ Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress re
   co_await shake.resolve_route();
 
   shake.prepare_link();
-  call.set_step("waiting for the peer to accept");
   const CmEvent reply = co_await shake.request();
   shake.read_offer(reply);
   shake.agree(reply);

@@ -177,9 +177,11 @@ void ConnectionManager::carry_out(SessionId session, const session::Redial& requ
     return;
   }
   std::optional<HostPort> alias = request.route ? std::nullopt : line.round.alias_for_redial();
-  const Duration patience = session::redial_patience(timeout, request.has_alternatives);
+  const Duration step = session::redial_patience(timeout, request.has_alternatives);
+  Call::Patience patience{step, Instant::max()};
+  if (request.hurries) patience.hurried_step = std::min(step, session::kHurriedPatience);
   std::map<std::uint32_t, Call*> room{{request.identity.rail, nullptr}};
-  Call& call = add(session, request, {patience, Instant::max()});
+  Call& call = add(session, request, patience);
   if (request.identity.is_side()) {
     room.begin()->second = &call;
     line.sides.merge(room);

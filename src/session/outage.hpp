@@ -30,6 +30,14 @@ constexpr Duration redial_patience(Duration peer_timeout, bool has_routes = fals
   return std::min<Duration>(peer_timeout / (has_routes ? 12 : 4), 600ms);
 }
 
+// Over rdma:// on RoCE, the peer's kernel can sit for a second on the first request after an
+// outage, waiting for ARP, and hold up the next ones too. So that first one must come soon. Only
+// redials in the midst of a pause hurry: the first and the last leave a slow peer its time.
+constexpr Duration kHurriedPatience = std::chrono::milliseconds{250};
+constexpr bool redial_hurries(Duration peer_timeout, unsigned failures, Duration since_loss) {
+  return failures > 0 && since_loss < peer_timeout;
+}
+
 // From half of `most` to all of it. Clients lose a port together, and must not come back together.
 constexpr Duration jittered(Duration most, std::uint64_t noise) {
   return most - most / 512 * static_cast<std::uint8_t>((noise * 0x9e3779b97f4a7c15) >> 56U);
@@ -40,7 +48,7 @@ constexpr Duration redial_period(Duration peer_timeout, unsigned failures, std::
                                  bool has_routes = false) {
   using namespace std::chrono_literals;
   if (failures == 0) return {};
-  return jittered(std::min<Duration>({2ms * (1U << std::min(failures, 8U)), 400ms,
+  return jittered(std::min<Duration>({2ms * (1U << std::min(failures, 8U)), kHurriedPatience,
                                       peer_timeout / (has_routes ? 24 : 8)}),
                   noise);
 }

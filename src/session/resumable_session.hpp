@@ -110,6 +110,7 @@ class ResumableSession final : public NativeSession {
   BarrenLinks barren_links_;
   std::uint64_t dones_ = 0;
   unsigned failed_redials_ = 0;
+  Instant lost_at_;
   Instant redial_began_;
   std::optional<Error> cause_;  // Of the outage that is going on.
   Duration pause_limit_{};

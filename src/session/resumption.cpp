@@ -46,6 +46,7 @@ void ResumableSession::on_stopped(const Error& error, link::Blame blame) noexcep
     } else {
       if (rails_) rails_->on_main_stopped(error);
       cause_ = error;
+      lost_at_ = runtime_.timers.now();
       pause_limit_ = blame == link::Blame::path ? pause_for_outage(peer_timeout())
                                                 : pause_for_stopped_peer(peer_timeout());
       runtime_.timers.start(deadline_, pause_limit_);
@@ -121,7 +122,8 @@ void ResumableSession::on_redial_timer() {
   socket_shows_death_ = false;
   ++identity_.generation;
   const Status begun = attempt([&] {
-    listener_.redial({identity_, rails_ ? rails_->next_redial() : std::nullopt, rails_ != nullptr});
+    listener_.redial({identity_, rails_ ? rails_->next_redial() : std::nullopt, rails_ != nullptr,
+                      redial_hurries(peer_timeout(), failed_redials_, redial_began_ - lost_at_)});
   });
   if (!begun) on_loss(Loss::redial, begun.error());
 }

@@ -36,6 +36,7 @@ struct Redial {
   wire::Identity identity;
   std::optional<Route> route{};  // Without one, the address decides as it did at first.
   bool has_alternatives = false;
+  bool hurries = false;  // See kHurriedPatience.
 };
 
 // What further rails are held to: the first one.

@@ -228,6 +228,27 @@ TEST_P(Outage, ButOnlyUntilTheDeadline) {
   EXPECT_TRUE(deadline.met());
 }
 
+using CmOutage = Outage;
+RUN_WIRED(CmOutage, kRdmaNativeRoce);
+
+TEST_P(CmOutage, AnAnswerWaitsForAPortThatWentDownDuringTheHandshake) {
+  NEEDS_SOFT_ADAPTER();
+  const Pair pair = start_strangers(60s);
+  const auto answers = [&] { return pair.server.run([](Node&) { return cm_answers(); }); };
+  pair.server.run([](Node&) {
+    when_next_connected([] { EXPECT_EQ(SOFT(sluice_soft_set_port)(0, 1, 0), 0); });
+  });
+  const Ticket send = pair.client.send_unexpected({});
+  eventually("the server's QP",
+             [&] { return pair.server.run([](Node&) { return live_queue_pairs(); }) > 0; });
+  std::this_thread::sleep_for(300ms);
+  EXPECT_EQ(answers(), 0U);
+  set(pair, Fault::servers_port, false);
+  ASSERT_EQ(pair.client.finish(send), 0);
+  pair.server.take_unexpected({});
+  EXPECT_EQ(answers(), 1U);
+}
+
 // What the soft adapter has on demand, brought about in the kernel's own verbs.
 class KernelFault : public Outage {
  protected:

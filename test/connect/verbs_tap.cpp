@@ -34,6 +34,8 @@ struct Tap {
   int usual_lifetime = INT_MAX;
   std::size_t ended = 0;
   std::string cm_request;
+  std::atomic<std::size_t> cm_answers = 0;
+  std::function<void()> when_connected;
   std::atomic<std::optional<std::uint8_t>> ack_timeout{std::nullopt};
 };
 
@@ -105,6 +107,13 @@ void on_initialised(ibv_qp* queue_pair) {
   if (life.lifetime == kStillborn) end_if_due(queue_pair, life);
 }
 
+void on_connected() {
+  std::unique_lock lock{tap().mutex};
+  const auto action = std::exchange(tap().when_connected, nullptr);
+  lock.unlock();
+  if (action) action();
+}
+
 void on_destroying(ibv_qp* queue_pair) {
   const std::scoped_lock lock{tap().mutex};
   tap().queue_pairs.erase(queue_pair);
@@ -159,6 +168,13 @@ std::string latest_cm_request() {
   return tap().cm_request;
 }
 
+std::size_t cm_answers() { return tap().cm_answers; }
+
+void when_next_connected(std::function<void()> action) {
+  const std::scoped_lock lock{tap().mutex};
+  tap().when_connected = std::move(action);
+}
+
 }  // namespace sluice::api_test
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -177,6 +193,7 @@ extern "C" {
   const int code = UNTAPPED(ibv_modify_qp)(queue_pair, attributes, mask);
   if (code == 0 && attributes->qp_state == IBV_QPS_INIT)
     sluice::api_test::on_initialised(queue_pair);
+  if (code == 0 && attributes->qp_state == IBV_QPS_RTS) sluice::api_test::on_connected();
   return code;
 }
 
@@ -188,6 +205,11 @@ extern "C" {
 [[gnu::visibility("default")]] int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
   if (parameters != nullptr) sluice::api_test::on_requesting(*parameters);
   return UNTAPPED(rdma_connect)(id, parameters);
+}
+
+[[gnu::visibility("default")]] int rdma_accept(rdma_cm_id* id, rdma_conn_param* parameters) {
+  ++sluice::api_test::tap().cm_answers;
+  return UNTAPPED(rdma_accept)(id, parameters);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,5 +31,9 @@ std::size_t lifetimes_ended();
 
 // The private data of the latest rdma_connect.
 std::string latest_cm_request();
+// How often rdma_accept has been called.
+std::size_t cm_answers();
+// Once, on the thread that next makes a queue pair ready to send, just after it has.
+void when_next_connected(std::function<void()> action);
 
 }  // namespace sluice::api_test

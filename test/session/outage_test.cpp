@@ -36,6 +36,22 @@ TEST(Outage, TwoRedialsThatMissTheReturnAreFollowedWithinOneAndAHalfSeconds) {
   });
 }
 
+TEST(Outage, ARedialThatThePeersKernelHoldsForASecondStillComesInTime) {
+  test::check_property([] {
+    const Duration timeout = any_peer_timeout();
+    const Duration period = redial_period(timeout, *rc::gen::arbitrary<unsigned>(),
+                                          *rc::gen::arbitrary<std::uint64_t>());
+    RC_ASSERT(std::max(kHurriedPatience, period) + 1s <= 1250ms);
+  });
+}
+
+TEST(Outage, NeitherTheFirstRedialHurriesNorTheLastOnes) {
+  EXPECT_FALSE(redial_hurries(10s, 0, 0s));
+  EXPECT_TRUE(redial_hurries(10s, 1, 600ms));
+  EXPECT_TRUE(redial_hurries(10s, 30, 9900ms));
+  EXPECT_FALSE(redial_hurries(10s, 31, 10s));
+}
+
 TEST(Outage, TheFirstRedialIsAtOnceAndLaterOnesBackOff) {
   test::check_property([] {
     const Duration timeout = any_peer_timeout();
@@ -53,9 +69,9 @@ TEST(Outage, NoiseSpreadsRedialsOverHalfTheirPeriod) {
   std::set<Duration> periods;
   for (std::uint64_t noise = 0; noise < 256; ++noise) periods.insert(redial_period(10s, 8, noise));
   EXPECT_GT(periods.size(), 200U);
-  EXPECT_LT(*periods.begin(), 210ms);
-  EXPECT_GE(*periods.begin(), 200ms);
-  EXPECT_EQ(*periods.rbegin(), 400ms);
+  EXPECT_LT(*periods.begin(), 131ms);
+  EXPECT_GE(*periods.begin(), 125ms);
+  EXPECT_EQ(*periods.rbegin(), 250ms);
 }
 
 TEST(Futility, NeedsEightLinksAndAWholePause) {
