@@ -13,15 +13,6 @@ void Link::write(BulkWrite& bulk) {
   flush_soon();
 }
 
-bool Link::bind(const memory::Exposure& exposure, Ticket& ticket) {
-  if (!has_slot()) return false;
-  WorkRequest& request = sends_->stage();
-  exposure.describe_bind(request.verbs);
-  request.ticket = &ticket;
-  request.signal();
-  return true;
-}
-
 void Link::hold(wire::Holds holds) {
   credits_.hold(holds);
   flush_soon();

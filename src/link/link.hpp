@@ -13,7 +13,6 @@
 #include "link/liveness.hpp"
 #include "link/send_queue.hpp"
 #include "link/trace.hpp"
-#include "memory/exposure.hpp"
 #include "verbs/port.hpp"
 
 namespace sluice::link {
@@ -109,7 +108,15 @@ class Link final : private adapter::QueueUser {
   [[nodiscard]] bool could_send() const {
     return !gathering() && credits_.allow(Priority::data) && window().room() > 0;
   }
-  bool bind(const memory::Exposure& exposure, Ticket& ticket);
+  // A request that never leaves this adapter, which `describe` fills in. False if it has to wait.
+  bool post_local(Ticket& ticket, auto&& describe) {
+    if (!has_slot()) return false;
+    WorkRequest& request = sends_->stage();
+    describe(request.verbs);
+    request.ticket = &ticket;
+    request.signal();
+    return true;
+  }
   void write(BulkWrite& bulk);
 
   // After a few small messages with no sign of life in between, the next ones wait for the

@@ -194,7 +194,7 @@ Result<bool> SendQueue::simplify() {
       queue_pair_.adapter().flush_soon(queue_pair_.user());  // No completion will free its slot.
       return true;
     case window:  // Its key is in a grant already.
-      return failure(Errc::io, "the adapter refuses to bind a memory window");
+      return failure(Errc::io, "the adapter refuses to bind or close a memory window");
     case none:
       break;
   }

@@ -16,7 +16,7 @@ Result<Exposure> Exposure::by_registration(Heap& heap, const Domain& domain, Spa
 }
 
 std::optional<Exposure> Exposure::by_window(Heap& heap, std::shared_ptr<Domain> domain, Span span) {
-  auto slab = heap.pin_slab(*domain, span);
+  auto slab = domain->uses_windows() ? heap.pin_slab(*domain, span) : nullptr;
   if (!slab) return std::nullopt;
   Exposure exposure{span, std::move(slab)};
   exposure.window_ = domain->take_window();
@@ -38,6 +38,13 @@ void Exposure::describe_bind(ibv_send_wr& request) const {
   request.bind_mw.rkey = key_;
   request.bind_mw.bind_info = {&registration_->region(), address_of(span_), span_.size(),
                                IBV_ACCESS_REMOTE_WRITE};
+}
+
+void Exposure::describe_invalidation(ibv_send_wr& request) const {
+  SLUICE_ASSERT(has_window());
+  request.opcode = IBV_WR_LOCAL_INV;
+  request.sg_list = nullptr;
+  request.invalidate_rkey = key_;
 }
 
 void Exposure::note_invalidated() {

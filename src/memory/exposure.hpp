@@ -23,8 +23,9 @@ class Exposure {
   // A window opens only when this has passed through the link's send queue.
   [[nodiscard]] bool has_window() const { return window_ != nullptr; }
   void describe_bind(ibv_send_wr& request) const;
+  void describe_invalidation(ibv_send_wr& request) const;
 
-  // The peer's done message has closed the window, so it can serve again at no cost.
+  // That, or the peer's done message, has closed the window, so it can serve again at no cost.
   void note_invalidated();
   // A bound window keeps its queue pair from being destroyed.
   void destroy_window() { window_.reset(); }

@@ -24,7 +24,6 @@ Status check_fits_whole(const PinBudget& budget, std::size_t bytes) {
 Result<Target> Target::expose(Heap& heap, const std::shared_ptr<Domain>& domain,
                               const Cursor& cursor, std::size_t wanted, TargetRules rules) {
   SLUICE_ASSERT(wanted > 0);
-  rules.may_use_window = rules.may_use_window && domain->uses_windows();
   if (!rules.all_at_once) {
     wanted = std::min(wanted, heap.budget().step_bytes());
   } else if (const Status fits = check_fits_whole(heap.budget(), wanted); !fits) {
@@ -34,40 +33,38 @@ Result<Target> Target::expose(Heap& heap, const std::shared_ptr<Domain>& domain,
   const bool in_place = run == wanted || (run > rules.copy_limit && !rules.all_at_once);
 
   Target target{cursor, in_place ? run : wanted};
-  Status opened = in_place ? target.open_in_place(heap, domain, rules)
-                           : target.open_bounce(heap, domain, rules.may_use_window);
+  Status opened = in_place ? target.open_in_place(heap, domain, rules.copy_limit)
+                           : target.open_bounce(heap, domain);
   if (!opened) return forward_failure(opened);
   return target;
 }
 
-Status Target::open(Heap& heap, const std::shared_ptr<Domain>& domain, Span span,
-                    bool may_use_window) {
-  if (may_use_window) exposure_ = Exposure::by_window(heap, domain, span);
-  if (exposure_) return {};
-  return Exposure::by_registration(heap, *domain, span).map([&](Exposure exposure) {
+Status Target::open_by_registration(Heap& heap, const Domain& domain, Span span) {
+  return Exposure::by_registration(heap, domain, span).map([&](Exposure exposure) {
     exposure_ = std::move(exposure);
   });
 }
 
-Status Target::open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain, TargetRules rules) {
+Status Target::open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain,
+                             std::size_t copy_limit) {
   const Span run = destination_.peek_run(bytes_);
-  if (rules.may_use_window) {
-    exposure_ = Exposure::by_window(heap, domain, run);
-    if (exposure_) return {};
-    if (bytes_ <= rules.copy_limit) return open_bounce(heap, domain, true);
-  }
-  Status opened = open(heap, domain, run, false);
+  exposure_ = Exposure::by_window(heap, domain, run);
+  if (exposure_) return {};
+  if (domain->uses_windows() && bytes_ <= copy_limit) return open_bounce(heap, domain);
+  Status opened = open_by_registration(heap, *domain, run);
   if (opened || opened.error().code == Errc::no_memory) return opened;
   // Some memory cannot be pinned at all, such as a shared mapping of a file.
-  return open_bounce(heap, domain, rules.may_use_window).and_then([&] {
+  return open_bounce(heap, domain).and_then([&] {
     return check_writable(run, {bounce_.get(), bytes_});
   });
 }
 
-Status Target::open_bounce(Heap& heap, const std::shared_ptr<Domain>& domain, bool may_use_window) {
+Status Target::open_bounce(Heap& heap, const std::shared_ptr<Domain>& domain) {
   bounce_ = heap.allocate(bytes_);
   if (!bounce_) return failure(Errc::no_buffers, "cannot allocate {}", size_text(bytes_));
-  return open(heap, domain, {bounce_.get(), bytes_}, may_use_window);
+  const Span span{bounce_.get(), bytes_};
+  exposure_ = Exposure::by_window(heap, domain, span);
+  return exposure_ ? Status{} : open_by_registration(heap, *domain, span);
 }
 
 void Target::deliver(Heap& heap) {

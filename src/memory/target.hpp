@@ -10,7 +10,6 @@ namespace sluice::memory {
 
 struct TargetRules {
   bool all_at_once;  // The peer takes one grant for the whole message.
-  bool may_use_window;
   std::size_t copy_limit;
 };
 
@@ -33,9 +32,9 @@ class Target {
  private:
   Target(const Cursor& destination, std::size_t bytes) : destination_{destination}, bytes_{bytes} {}
 
-  Status open(Heap& heap, const std::shared_ptr<Domain>& domain, Span span, bool may_use_window);
-  Status open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain, TargetRules rules);
-  Status open_bounce(Heap& heap, const std::shared_ptr<Domain>& domain, bool may_use_window);
+  Status open_by_registration(Heap& heap, const Domain& domain, Span span);
+  Status open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain, std::size_t copy_limit);
+  Status open_bounce(Heap& heap, const std::shared_ptr<Domain>& domain);
 
   Cursor destination_;
   std::size_t bytes_;

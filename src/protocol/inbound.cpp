@@ -15,26 +15,55 @@ Inbound::Grant::Grant(Inbound& owner, Rail& on, memory::Target exposed, std::siz
       offset{at},
       lease{std::move(share_lease)},
       booking{on.book(target.bytes(), owner.shared_.runtime.timers.now())},
-      bind{target.exposure().has_window() ? Bind::due : Bind::none} {}
+      window{target.exposure().has_window() ? Window::to_bind : Window::none} {}
 
 bool Inbound::Grant::post() {
+  link::Link& link = *rail->link();
   const memory::Exposure& exposure = target.exposure();
-  if (bind == Bind::due) {
-    if (!rail->link()->bind(exposure, *this)) return false;
-    bind = Bind::posted;
+  if (window == Window::to_bind) {
+    if (!link.post_local(*this, [&](ibv_send_wr& bind) { exposure.describe_bind(bind); }))
+      return false;
+    window = Window::binding;
     ++transfer.shared_.runtime.counters[Counter::window_binds];
     return true;
   }
-  if (!rail->send_grant({transfer.id_, offset, exposure.has_window(), exposure.range()}))
-    return false;
-  state = State::open;
+  if (window == Window::to_close) {
+    if (!link.post_local(*this, [&](ibv_send_wr& end) { exposure.describe_invalidation(end); }))
+      return false;
+    window = Window::closing;
+  } else {
+    const bool peer_closes = exposure.has_window() && link.dialect().peer_invalidates;
+    if (!rail->send_grant({transfer.id_, offset, peer_closes, exposure.range()})) return false;
+    state = State::open;
+  }
   hook.unlink();
   return true;
 }
 
 void Inbound::Grant::on_retired() {
-  bind = Bind::none;
-  if (is_over()) transfer.schedule();
+  if (window == Window::closing) {
+    note_window_closed();
+  } else {
+    window = window == Window::binding ? Window::bound : Window::none;
+    close_window_if_due();
+  }
+  if (is_over() && !awaits_adapter()) transfer.schedule();
+}
+
+// One that the peer has left open would otherwise be destroyed, which is as slow as a registration.
+void Inbound::Grant::close_window_if_due() {
+  if (state != State::filled || window != Window::bound || !rail->carries()) return;
+  window = Window::to_close;
+  rail->queue_first(*this);
+}
+
+void Inbound::Grant::distrust_window() {
+  window = window == Window::binding ? Window::doubtful : Window::none;
+}
+
+void Inbound::Grant::note_window_closed() {
+  window = Window::none;
+  target.exposure().note_invalidated();
 }
 
 void Inbound::Grant::close(State how) {
@@ -72,7 +101,7 @@ Job* Inbound::plan() {
   TargetJob& job = job_.emplace(shared_.heap);
   for (auto next = grants_.begin(); next != grants_.end();) {
     const auto grant = next++;
-    if (!grant->is_over() || grant->bind == Grant::Bind::posted) continue;
+    if (!grant->is_over() || grant->awaits_adapter()) continue;
     // Not left to the job: the link could end meanwhile, and a bound window would hold its QP.
     grant->target.exposure().destroy_window();
     grant->lease.reset();
@@ -94,10 +123,9 @@ void Inbound::plan_stretch(TargetJob& job) {
                                  ? session::Placement{claimed_rail(), gap.bytes}
                                  : session.place(gap.bytes, table_.keys());
   if (rail == nullptr || !rail->carries()) return;
-  const session::GrantRules rules = session.grant_rules(*rail);
-  job.rules = {rules.whole, rules.may_use_window, copy_limit_on(*rail)};
+  job.rules = {session.grants_whole(), copy_limit_on(*rail)};
   job.stretch = claim_stretch(*rail, {gap.offset, bytes},
-                              rules.whole ? Share::Cut::whole : Share::Cut::in_steps);
+                              session.grants_whole() ? Share::Cut::whole : Share::Cut::in_steps);
   if (job.stretch) booking_ = rail->book(job.stretch->bytes, shared_.runtime.timers.now());
 }
 
@@ -172,14 +200,14 @@ Status Inbound::on_done(const session::Carrier& carrier) {
   if (grant == grants_.end())
     return failure(Errc::protocol, "the peer finished a write that was not granted");
 
-  memory::Exposure& exposure = grant->target.exposure();
   // An invalidation proves nothing unless the bind is known to have come before it.
-  if (exposure.has_window() && grant->bind == Grant::Bind::none &&
-      carrier.invalidated_key == exposure.range().key) {
-    exposure.note_invalidated();
-  }
+  const bool invalidated = carrier.invalidated_key == grant->target.exposure().range().key;
+  if (invalidated && grant->window == Grant::Window::bound) grant->note_window_closed();
+  // Soft-RoCE does not report invalidations, and a second one crashes its kernel.
+  if (invalidated || carrier.rail.link()->dialect().peer_invalidates) grant->distrust_window();
   carrier.rail.on_arrived(grant->target.bytes(), shared_.runtime.timers.now());
   grant->close(Grant::State::filled);
+  grant->close_window_if_due();
   received_bytes_ += grant->target.bytes();
   conclude_if_settled();
   return {};
@@ -229,7 +257,7 @@ void Inbound::on_concluded() {
 
 bool Inbound::depends_on(const Rail& rail) const {
   return std::ranges::any_of(grants_, [&](const Grant& grant) {
-    return grant.rail == &rail && (!grant.is_over() || grant.bind == Grant::Bind::posted);
+    return grant.rail == &rail && (!grant.is_over() || grant.awaits_adapter());
   });
 }
 
@@ -247,7 +275,8 @@ void Inbound::let_go_of(const Rail& rail) {
   for (Grant& grant : grants_) {
     if (grant.rail != &rail) continue;
     grant.rail = nullptr;
-    grant.bind = Grant::Bind::none;
+    grant.hook.unlink();
+    grant.window = Grant::Window::none;
   }
 }
 

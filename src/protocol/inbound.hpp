@@ -28,7 +28,16 @@ class Inbound final : public Transfer {
  private:
   struct Grant final : Rail::Offer {
     enum class State : std::uint8_t { unsent, open, filled, withdrawn };
-    enum class Bind : std::uint8_t { none, due, posted };
+    enum class Window : std::uint8_t {
+      none,  // Or none that needs anything but destroying.
+      to_bind,
+      bound,
+      // The rest await the adapter.
+      binding,
+      doubtful,  // The same, and the peer may have invalidated it.
+      to_close,
+      closing,
+    };
 
     Grant(Inbound& owner, Rail& on, memory::Target exposed, std::size_t at,
           Share::Lease share_lease);
@@ -38,8 +47,13 @@ class Inbound final : public Transfer {
     [[nodiscard]] bool is_over() const {
       return state == State::filled || state == State::withdrawn;
     }
-    // Then it can be destroyed without the lock.
+    [[nodiscard]] bool awaits_adapter() const { return window >= Window::binding; }
+    // When it is over and awaits nothing, it can be destroyed without the lock.
     void close(State how);
+    void close_window_if_due();
+    // It may or may not be closed, so it is destroyed.
+    void distrust_window();
+    void note_window_closed();
 
     Inbound& transfer;
     Rail* rail;  // Null once that link is lost.
@@ -48,7 +62,7 @@ class Inbound final : public Transfer {
     Share::Lease lease;
     Rail::Booking booking;
     State state = State::unsent;
-    Bind bind;
+    Window window;
   };
 
   // Revokes the grants that are over, brings their bytes home, and exposes the next stretch.

@@ -11,9 +11,7 @@ class NativeSession : public Session {
 
   [[nodiscard]] const char* dialect_name() const override { return "native"; }
 
-  [[nodiscard]] GrantRules grant_rules(const Rail& rail) const override {
-    return {.whole = false, .may_use_window = rail.link()->dialect().peer_invalidates};
-  }
+  [[nodiscard]] bool grants_whole() const override { return false; }
   bool send_rejection(const wire::Reject& reject) override { return send_stop(reject); }
 
   [[nodiscard]] bool can_end_early(bool /*granted*/) const override { return true; }

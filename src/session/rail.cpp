@@ -41,6 +41,11 @@ void Rail::queue(Offer& offer) {
   link_->flush_soon();
 }
 
+void Rail::queue_first(Offer& offer) {
+  offers_.push_front(offer);
+  link_->flush_soon();
+}
+
 bool Rail::send_grant(const wire::OneRangeGrant& grant) {
   if (yield_ == Yield::none_asked) yield_ = Yield::none_yet;
   const auto encode_it = [&](wire::Space space) { encode(space, grant, link_->dialect()); };

@@ -31,7 +31,7 @@ class Rail : Immovable {
   // What has become of grants on its present link.
   enum class Yield : std::uint8_t { none_asked, none_yet, some };
 
-  // A chunk that its receiver has made room for.
+  // A chunk that its receiver has made room for, or whose window is to be closed.
   class Offer : public link::Ticket {
    public:
     // Offers the link one request, and leaves the queue after the last. False if it had no room.
@@ -80,6 +80,8 @@ class Rail : Immovable {
   // Receiving.
   Booking book(std::size_t bytes, Instant now);
   void queue(Offer& offer);
+  // For what needs no credit, and so must not wait behind what does.
+  void queue_first(Offer& offer);
   bool send_grant(const wire::OneRangeGrant& grant);
   void on_arrived(std::size_t bytes, Instant now);
 

@@ -34,12 +34,6 @@ struct Commons {
 using link::BulkWrite;
 using link::Ticket;
 
-// How the peer takes grants.
-struct GrantRules {
-  bool whole;  // One for the whole message.
-  bool may_use_window;
-};
-
 // What must follow when a sender gives up a transfer that it has announced.
 enum class Aftermath : std::uint8_t { nothing, abort_message, reset };
 
@@ -108,7 +102,8 @@ class Session : Immovable, private link::LinkOwner {
   virtual Placement place(std::size_t bytes, std::size_t /*transfers*/) {
     return flows() ? Placement{&main_, bytes} : Placement{};
   }
-  [[nodiscard]] virtual GrantRules grant_rules(const Rail& rail) const = 0;
+  // Whether the peer takes one grant for a whole message.
+  [[nodiscard]] virtual bool grants_whole() const = 0;
 
   // For send_next().
   virtual bool send_rejection(const wire::Reject& reject) = 0;

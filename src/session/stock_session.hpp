@@ -12,9 +12,7 @@ class StockSession final : public Session {
 
   [[nodiscard]] const char* dialect_name() const override { return "stock"; }
 
-  [[nodiscard]] GrantRules grant_rules(const Rail& /*rail*/) const override {
-    return {.whole = true, .may_use_window = false};
-  }
+  [[nodiscard]] bool grants_whole() const override { return true; }
   // A grant of nothing lets the sender finish.
   bool send_rejection(const wire::Reject& reject) override {
     return main_rail().send_grant({reject.id, 0, false, {}});

@@ -19,6 +19,7 @@ Feature feature_of(const ibv_send_wr& request) {
     case IBV_WR_SEND_WITH_INV:
       return Feature::invalidate;
     case IBV_WR_BIND_MW:
+    case IBV_WR_LOCAL_INV:
       return Feature::window;
     default:
       return (request.send_flags & IBV_SEND_INLINE) != 0 ? Feature::inline_data : Feature::none;

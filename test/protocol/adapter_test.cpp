@@ -86,7 +86,21 @@ TEST_P(Adapters, AnOddInlineLimitIsUsed) {
 TEST_P(Adapters, WindowsAreUsedWhereTheProviderHasThem) {
   const Pair pair = connect();
   exchange(pair);
-  EXPECT_EQ(pair.server.node.count(Counter::window_binds) > 0, has_windows() && !stock());
+  EXPECT_EQ(pair.server.node.count(Counter::window_binds) > 0, has_windows());
+}
+
+TEST_P(Adapters, AWindowSparesTheRegistrationWhetherOrNotThePeerInvalidates) {
+  Node& server = node();
+  for (const char* peer : {"", "true_invalidate=0"}) {
+    const Pair pair = connect(node({.adapter = peer, .options = ""}), server);
+    const auto move_one = [&] { succeed(transfer(pair.client, pair.server, 40'000, 40'000)); };
+    move_one();
+    const auto before = server.adapter_counts();
+    for (int round = 0; round < 4; ++round) move_one();
+    EXPECT_EQ(server.adapter_counts().registrations - before.registrations, has_windows() ? 0 : 4);
+    EXPECT_EQ(server.adapter_counts().windows, has_windows() ? 1 : 0)
+        << "one serves again and again";
+  }
 }
 
 TEST_P(Adapters, NoOperationOutlastsAnAdapterThatHasStoppedRetrying) {

@@ -153,7 +153,7 @@ TEST_P(Hostile, CannotWriteAfterTheTransfer) {
 // A registration's key is good on every connection of its device. Only a window's is not.
 TEST_P(Hostile, CannotUseAnotherPeersKeyWhereThereAreSoundWindows) {
   const auto [owner, receive, range] = get_grant(Layout::Memory::pooled);
-  const bool sound = has_windows() && !stock();
+  const bool sound = has_windows();
   EXPECT_EQ(intruder().access(IBV_WR_RDMA_WRITE, range),
             sound ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
   EXPECT_EQ(receive.buffer.untouched_outside(0), sound);

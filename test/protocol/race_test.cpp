@@ -36,7 +36,8 @@ INSTANTIATE_TEST_SUITE_P(, Races,
                          name_variant);
 
 TEST_P(Races, AnAnswerThatOvertakesTheAcknowledgementIsReportedAfterTheSend) {
-  const Pair pair = connect();
+  // While a window was being closed, the acknowledgement would get through.
+  const Pair pair = connect({.adapter = "", .options = "memory_windows=off"});
   const Op& answer = receive(pair.client, 1, 100);
   const Op& unrelated = receive(pair.client, 2, 100);
   const Ops write = transfer(pair.client, pair.server, 40'000, 40'000);
@@ -90,9 +91,12 @@ INSTANTIATE_TEST_SUITE_P(, WindowRaces,
 
 TEST_P(WindowRaces, ALinkThatEndsDuringAJobLeavesNoWindowBound) {
   Node& server = node({.adapter = "", .options = "memory_windows=on"});
-  const Pair pair = connect(node({.adapter = "true_invalidate=0", .options = ""}), server);
+  const Pair pair = connect(node(), server);
   const Ops ops = transfer(pair.client, pair.server, 40'000, 40'000);
-  fill_grant(pair);
+  // The grant is withdrawn, so nobody invalidates its window.
+  run_without_jobs(pair, pair.client.node, [&] { return pair.client.node.has_jobs(); });
+  cancel(*ops[0]);
+  run_without_jobs(pair, server, [&] { return server.has_jobs(); });
   ASSERT_EQ(server.count(Counter::window_binds), 1U);
   server.step(Activity::job);  // It has begun, and the lock is free.
   server.troubled_until = Instant::max();

@@ -296,7 +296,7 @@ TEST_P(Recovery, AFailedBindFallsBackToRegistration) {
   faults.fail_binds(pair.server.node, 1h);
   await(transfer(pair.client, pair.server, 40'000, 40'000), 2 * kTimeout);
   const std::uint64_t binds = pair.server.node.count(Counter::window_binds);
-  EXPECT_EQ(binds > 0, has_windows() && !stock());
+  EXPECT_EQ(binds > 0, has_windows());
   exchange(greet(pair.client));
   EXPECT_EQ(pair.server.node.count(Counter::window_binds), binds);
 }
