@@ -13,7 +13,7 @@ constexpr std::size_t kLargestPinnedSlab = 64 * kMiB;
 // Only the slab holds it, and others get it from there, under the heap's lock.
 bool idle(const Shared& registration) { return registration.use_count() == 1; }
 
-Shared registration_on(const Domain& domain, const Slab& slab) {
+Shared registration_on(const Domain& domain, const Lasting& slab) {
   for (const Shared& registration : slab.registrations) {
     if (&registration->device() == domain.device().get()) return registration;
   }
@@ -39,20 +39,39 @@ bool Heap::release(const std::byte* block) {
   return pool_.release(block);
 }
 
+void Heap::borrow(Span loan) {
+  const std::scoped_lock lock{mutex_};
+  loans_.try_emplace(loan.data(), loan);
+}
+
+void Heap::give_back(const std::byte* loan) noexcept {
+  std::unique_lock lock{mutex_};
+  const auto returned = loans_.extract(loan);
+  lock.unlock();
+}
+
+Lasting* Heap::find(Span span) {
+  if (Slab* const slab = pool_.find(span)) return slab;
+  const auto below = loans_.lower_bound(span.data());
+  return below != loans_.end() && below->second.holds(span) ? &below->second : nullptr;
+}
+
 bool Heap::drop_registrations(auto&& unwanted) {
   std::list<Shared> dropped;  // Deregistered once the lock is free again.
   const std::scoped_lock lock{mutex_};
-  pool_.for_each_slab([&](Slab& slab) {
+  const auto sift = [&](Lasting& slab) {
     for (auto next = slab.registrations.begin(); next != slab.registrations.end();) {
       const auto held = next++;
       if (unwanted(slab, *held)) dropped.splice(dropped.end(), slab.registrations, held);
     }
-  });
+  };
+  pool_.for_each_slab(sift);
+  for (auto& [start, loan] : loans_) sift(loan);
   return !dropped.empty();
 }
 
 bool Heap::make_room() noexcept {
-  return drop_registrations([](const Slab&, const Shared& held) { return idle(held); });
+  return drop_registrations([](const Lasting&, const Shared& held) { return idle(held); });
 }
 
 Result<Shared> Heap::pin(const Domain& domain, PinUse use, Span span, Access access) {
@@ -63,38 +82,42 @@ Result<Shared> Heap::pin(const Domain& domain, PinUse use, Span span, Access acc
 
 Shared Heap::pin_slab(const Domain& domain, Span span) {
   std::unique_lock lock{mutex_};
-  Slab* slab = pool_.find(span);
+  Lasting* slab = find(span);
   if (slab == nullptr) return nullptr;
   slab->touched = true;
   if (Shared lasting = registration_on(domain, *slab)) return lasting;
   // Slabs are a cache: they get half of the budget, and never crowd out a transfer.
-  const Span pages = slab->mapping.span();
+  const Span pages = slab->pages;
   if (pages.size() > kLargestPinnedSlab || budget_.used() + pages.size() > budget_.limit() / 2) {
     return nullptr;
   }
 
-  lock.unlock();  // The slab stays: the caller's block is in it.
+  lock.unlock();
   const Access access = domain.pools_are_bindable() ? Access::bindable : Access::read;
   const auto pinned = Registration::create(domain, budget_, PinUse::granting, pages, access);
   if (!pinned) return nullptr;
   lock.lock();
-  Shared lasting = registration_on(domain, *slab);  // Another job may have been quicker.
-  if (!lasting) lasting = slab->registrations.emplace_back(*pinned);
+  // Meanwhile a loan may have been given back, or another job may have been quicker.
+  slab = find(pages);
+  Shared lasting = slab == nullptr ? nullptr : registration_on(domain, *slab);
+  if (slab != nullptr && !lasting) lasting = slab->registrations.emplace_back(*pinned);
   lock.unlock();  // Before the loser is deregistered.
   return lasting;
 }
 
 void Heap::trim() noexcept {
   drop_registrations(
-      [](const Slab& slab, const Shared& held) { return !slab.touched && idle(held); });
+      [](const Lasting& slab, const Shared& held) { return !slab.touched && idle(held); });
   std::unique_lock lock{mutex_};
+  for (auto& [start, loan] : loans_) loan.touched = false;
   const auto stale = pool_.trim();
   lock.unlock();
   budget_.recover();
 }
 
 void Heap::forget(const verbs::Device& device) noexcept {
-  drop_registrations([&](const Slab&, const Shared& held) { return &held->device() == &device; });
+  drop_registrations(
+      [&](const Lasting&, const Shared& held) { return &held->device() == &device; });
 }
 
 void Heap::add_to(Counters& counters) const {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -35,6 +36,10 @@ class Heap : Immovable {
   // For a block that was let out of its handle. False if it is no such thing.
   bool release(const std::byte* block);
 
+  // A caller's memory, which counts as a slab until it is reclaimed. Loans must not overlap.
+  void borrow(Span loan);
+  void give_back(const std::byte* loan) noexcept;
+
   // Registers exactly `span`, making room among the idle slabs if need be.
   Result<std::shared_ptr<Registration>> pin(const Domain& domain, PinUse use, Span span,
                                             Access access);
@@ -54,12 +59,14 @@ class Heap : Immovable {
   std::mutex& mutex() { return mutex_; }
 
  private:
+  Lasting* find(Span span);
   // Returns whether it dropped any.
   bool drop_registrations(auto&& unwanted);
 
   PinBudget budget_;
   std::mutex mutex_;
   Pool pool_;
+  std::map<const std::byte*, Lasting, std::greater<>> loans_;
   std::atomic<std::uint64_t> copied_bytes_ = 0;
 };
 

@@ -15,25 +15,20 @@ constexpr std::size_t kMostBlocksPerSlab = 1024;
 constexpr std::size_t kLargestBlock = std::size_t{1} << 46U;
 
 std::size_t offset_in(const Slab& slab, const std::byte* block) {
-  return static_cast<std::size_t>(block - slab.mapping.span().data());
+  return static_cast<std::size_t>(block - slab.pages.data());
 }
 
 std::size_t index_in(const Slab& slab, const std::byte* block) {
   return offset_in(slab, block) >> static_cast<unsigned>(std::countr_zero(slab.block_bytes));
 }
 
-bool holds(const Slab& slab, Span span) {
-  const Span pages = slab.mapping.span();
-  const std::size_t offset = address_of(span) - address_of(pages);
-  return offset < pages.size() && span.size() <= pages.size() - offset;
-}
-
 }  // namespace
 
-Slab::Slab(Mapping pages, std::size_t bytes_each)
-    : mapping{std::move(pages)},
+Slab::Slab(Mapping own, std::size_t bytes_each)
+    : Lasting{own.span()},
+      mapping{std::move(own)},
       block_bytes{bytes_each},
-      free_blocks(mapping.span().size() / block_bytes),
+      free_blocks(pages.size() / block_bytes),
       uses(free_blocks.size(), Use::free) {
   std::iota(free_blocks.rbegin(), free_blocks.rend(), 0);
 }
@@ -60,7 +55,7 @@ bool Pool::add_slab(std::size_t block_bytes, std::size_t wanted_bytes) {
   if (!mapping) return false;
   auto slab = std::make_unique<Slab>(std::move(*mapping), block_bytes);
   open_slabs(block_bytes).push_back(*slab);
-  slabs_.emplace(address_of(slab->mapping.span()), std::move(slab));
+  slabs_.emplace(address_of(slab->pages), std::move(slab));
   return true;
 }
 
@@ -77,7 +72,7 @@ Span Pool::allocate(std::size_t bytes, std::size_t new_slab_bytes) {
   slab.uses[index] = Slab::Use::taken;
   slab.touched = true;
   if (slab.free_blocks.empty()) open.pop_front();
-  return slab.mapping.span().subspan(index * block_bytes, block_bytes);
+  return slab.pages.subspan(index * block_bytes, block_bytes);
 }
 
 bool Pool::release(const std::byte* block) {
@@ -101,14 +96,14 @@ Slab* Pool::slab_of_allocated(const std::byte* block) const {
 }
 
 Slab* Pool::find(Span span) const {
-  if (last_found_ != nullptr && holds(*last_found_, span)) [[likely]]
+  if (last_found_ != nullptr && last_found_->holds(span)) [[likely]]
     return last_found_;
   return look_up(span);
 }
 
 Slab* Pool::look_up(Span span) const {
   const auto below = slabs_.lower_bound(address_of(span));
-  if (below == slabs_.end() || !holds(*below->second, span)) return nullptr;
+  if (below == slabs_.end() || !below->second->holds(span)) return nullptr;
   return last_found_ = below->second.get();
 }
 

@@ -16,11 +16,26 @@ namespace sluice::memory {
 
 class Registration;
 
+// Pages that stay, so that a registration of them can too.
+struct Lasting : Immovable {
+  explicit Lasting(Span all) : pages{all} {}
+
+  [[nodiscard]] bool holds(Span span) const {
+    const std::size_t offset = address_of(span) - address_of(pages);
+    return offset < pages.size() && span.size() <= pages.size() - offset;
+  }
+
+  Span pages;
+  std::list<std::shared_ptr<Registration>> registrations;  // At most one for each device.
+  bool touched = true;                                     // Since the last trim.
+};
+
 // Blocks of one size.
-struct Slab : Immovable {
+struct Slab : Lasting {
   enum class Use : bool { free, taken };
 
-  Slab(Mapping pages, std::size_t bytes_each);
+  Slab(Mapping own, std::size_t bytes_each);
+  ~Slab() { registrations.clear(); }  // Before the pages go.
 
   [[nodiscard]] bool unused() const { return free_blocks.size() == uses.size(); }
 
@@ -28,8 +43,6 @@ struct Slab : Immovable {
   std::size_t block_bytes;
   std::vector<std::uint32_t> free_blocks;
   std::vector<Use> uses;
-  std::list<std::shared_ptr<Registration>> registrations;  // At most one for each device.
-  bool touched = true;                                     // Since the last trim.
   ListHook open_hook;
 };
 

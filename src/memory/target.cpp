@@ -8,6 +8,9 @@
 namespace sluice::memory {
 namespace {
 
+// From this length, a further grant costs less than copying the run would.
+constexpr std::size_t kShortestWindow = 32 * kKiB;
+
 Status check_fits_whole(const PinBudget& budget, std::size_t bytes) {
   const std::size_t pinned = bytes + (2 * page_bytes());
   const std::size_t most = budget.largest_grant();
@@ -30,6 +33,11 @@ Result<Target> Target::expose(Heap& heap, const std::shared_ptr<Domain>& domain,
     return forward_failure(fits);
   }
   const std::size_t run = cursor.peek_run(wanted).size();
+  if (run < wanted && run >= kShortestWindow && !rules.all_at_once) {
+    Target target{cursor, run};
+    target.exposure_ = Exposure::by_window(heap, domain, cursor.peek_run(run));
+    if (target.exposure_) return target;
+  }
   const bool in_place = run == wanted || (run > rules.copy_limit && !rules.all_at_once);
 
   Target target{cursor, in_place ? run : wanted};

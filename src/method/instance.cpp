@@ -9,6 +9,7 @@
 #include "connect/pairing.hpp"
 #include "host/callbacks.hpp"
 #include "method/address.hpp"
+#include "method/loans.hpp"
 #include "progress/thread.hpp"
 
 namespace sluice::method {
@@ -47,6 +48,7 @@ Instance::Instance(const Scheme& scheme, Options options, std::optional<Listenin
       listening_{std::move(listening)},
       shared_{clock_, for_scheme(std::move(options), scheme.name), host::write_to_log} {
   if (host::makes_exchanges()) exchanges_.emplace(engine());
+  tell_loans_to(engine().heap());
 }
 
 // Without asking a name server, which a server has no other need of.

@@ -14,6 +14,8 @@ method_sources = \
 
 # A unit of their own: see message_slots.hpp.
 slots_sources = \
+  src/method/loans.cpp \
+  src/method/loans.hpp \
   src/method/message_slots.cpp \
   src/method/message_slots.hpp \
   src/method/method_posts.cpp \

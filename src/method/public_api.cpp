@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/uncancellable.hpp"
+#include "method/loans.hpp"
 #include "method/process.hpp"
 #include "sluice.h"
 
@@ -56,4 +57,19 @@ size_t sluice_options(sluice_option* options, size_t capacity) {
     options[i] = {table[i].key, table[i].default_value, table[i].help};
   }
   return table.size();
+}
+
+int sluice_lend_memory(void* start, size_t bytes) try {
+  const sluice::Uncancellable uncancellable;
+  const std::scoped_lock running{sluice::method::lifecycle_mutex()};
+  return start != nullptr && sluice::method::add_loan({static_cast<std::byte*>(start), bytes}) ? 0
+                                                                                               : -1;
+} catch (const std::exception&) {
+  return -1;
+}
+
+int sluice_reclaim_memory(void* start) {
+  const sluice::Uncancellable uncancellable;
+  const std::scoped_lock running{sluice::method::lifecycle_mutex()};
+  return sluice::method::end_loan(static_cast<std::byte*>(start)) ? 0 : -1;
 }

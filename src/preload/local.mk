@@ -1,6 +1,6 @@
 lib_LTLIBRARIES += libsluice-preload.la
 libsluice_preload_la_SOURCES = \
-  src/preload/take_over.cpp src/host/overwrite.cpp src/host/stock_table.cpp
+  src/preload/kernel_buffers.cpp src/preload/take_over.cpp src/host/overwrite.cpp src/host/stock_table.cpp
 # It is loaded into programs that do not know where libsluice is.
 libsluice_preload_la_LDFLAGS = -avoid-version -Wl,-z,initfirst -Wl,-rpath,'$$ORIGIN' \
   -Wl,--version-script=$(srcdir)/src/preload/libsluice-preload.map

@@ -1,5 +1,6 @@
 // Memory, info, and what sluice.h adds.
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <string_view>
@@ -47,6 +48,74 @@ TEST_P(Info, AnUnexpectedBufferCanBeSentBack) {
     EXPECT_EQ(BMI_unexpected_free(info.addr, info.buffer), 0);
   });
   client.finish_all();
+}
+
+// A message in four strips with gaps between, as a striped file's lies in the kernel's buffers.
+constexpr Message kStriped{.bytes = 256 * kKiB};
+std::array<std::byte, 2 * kStriped.bytes> lendable;
+
+// Returns the registrations and copied bytes that it took.
+std::uint64_t echo_through_strips(Node& node) {
+  constexpr bmi_size_t kStrip = kStriped.bytes / 4;
+  std::array<void*, 4> strips{};
+  for (std::size_t i = 0; i < strips.size(); ++i) strips.at(i) = &lendable.at(2 * i * kStrip);
+  const std::array sizes{kStrip, kStrip, kStrip, kStrip};
+  const auto cost = [] { return counter("registrations") + counter("copied_bytes"); };
+  const std::uint64_t before = cost();
+  bmi_op_id_t id = 0;
+  bmi_size_t size = 0;
+  const auto finish = [&](int done) {
+    int count = 0;
+    int error = 0;
+    if (done == 0) done = BMI_test(id, &count, &error, &size, nullptr, 60'000, node.context);
+    EXPECT_EQ(done, 1);
+    EXPECT_EQ(error, 0);
+  };
+  finish(BMI_post_recv_list(&id, node.peer, strips.data(), sizes.data(), 4, 4 * kStrip, &size,
+                            BMI_EXT_ALLOC, kStriped.tag, nullptr, node.context, nullptr));
+  finish(BMI_post_send_list(&id, node.peer, strips.data(), sizes.data(), 4, 4 * kStrip,
+                            BMI_EXT_ALLOC, kStriped.tag, nullptr, node.context, nullptr));
+  return cost() - before;
+}
+
+TEST_P(Info, LentMemoryIsNeitherCopiedNorRegisteredAgainUntilItIsReclaimed) {
+  NEEDS_SOFT_ADAPTER();
+  Process& server = start_server();
+  Process& client = spawn();
+  // Before the method starts, as the kernel client does.
+  client.run([](Node&) { ASSERT_EQ(sluice_lend_memory(lendable.data(), lendable.size()), 0); });
+  ASSERT_EQ(client.look_up(address()), 0);
+  greet(client, server);
+  const auto cost_of_echo = [&] {
+    server.send(kStriped);
+    server.receive(kStriped);
+    const std::uint64_t cost = client.run([](Node& node) { return echo_through_strips(node); });
+    server.finish_all();
+    return cost;
+  };
+  cost_of_echo();
+  EXPECT_EQ(cost_of_echo(), 0U);
+  client.run([](Node&) { EXPECT_EQ(sluice_reclaim_memory(lendable.data()), 0); });
+  EXPECT_GE(cost_of_echo(), 2 * kStriped.bytes);
+  client.run([](Node&) { ASSERT_EQ(sluice_lend_memory(lendable.data(), lendable.size()), 0); });
+  cost_of_echo();
+  EXPECT_EQ(cost_of_echo(), 0U);
+}
+
+TEST_P(Info, ALoanMustBeARangeOfItsOwn) {
+  start_client().run([](Node&) {
+    std::byte* const start = lendable.data();
+    EXPECT_EQ(sluice_lend_memory(nullptr, 1), -1);
+    EXPECT_EQ(sluice_lend_memory(start, 0), -1);
+    EXPECT_EQ(sluice_lend_memory(start, SIZE_MAX), -1);
+    EXPECT_EQ(sluice_lend_memory(start + 100, 100), 0);
+    EXPECT_EQ(sluice_lend_memory(start, 101), -1);
+    EXPECT_EQ(sluice_lend_memory(start + 199, 1), -1);
+    EXPECT_EQ(sluice_lend_memory(start, 100), 0);
+    EXPECT_EQ(sluice_reclaim_memory(start + 1), -1);
+    EXPECT_EQ(sluice_reclaim_memory(start), 0);
+    EXPECT_EQ(sluice_reclaim_memory(start), -1);
+  });
 }
 
 TEST_P(Info, LimitsAreKnownBeforeAnyConnection) {
