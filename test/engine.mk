@@ -24,6 +24,7 @@ parts_test_sources = \
   test/session/pace_test.cpp \
   test/session/routes_test.cpp \
   test/support/manual_clock.hpp \
+  test/support/links.hpp \
   test/support/property.hpp \
   test/verbs/policy_test.cpp \
   test/verbs/port_test.cpp \

@@ -72,11 +72,15 @@ Result<CompletionQueue*> Adapter::add_completion_queue() {
   return completion_queues_.emplace_back(std::move(*queue)).get();
 }
 
-Result<CompletionQueue*> Adapter::find_cqes(std::uint32_t size) {
-  // The new queue pair may reuse a number that stale completions still bear.
+// They take up room, and a new queue pair may get a number that they bear.
+Status Adapter::drop_stale_completions() {
   if (std::ranges::any_of(completion_queues_, &CompletionQueue::may_hold_stale_entries)) poll_all();
   if (failure_) return Failure{*failure_};
+  return {};
+}
 
+Result<CompletionQueue*> Adapter::find_cqes(std::uint32_t size) {
+  if (const Status dropped = drop_stale_completions(); !dropped) return forward_failure(dropped);
   for (const auto& queue : completion_queues_) {
     if (queue->reserve_cqes(size)) return queue.get();
   }
@@ -89,7 +93,6 @@ Result<CompletionQueue*> Adapter::find_cqes(std::uint32_t size) {
 
 std::uint32_t Adapter::add(QueuePair& queue_pair) {
   by_number_[queue_pair.number()] = &queue_pair;
-  queue_pairs_.push_back(queue_pair);
   return ++generations_ & WorkId::kGenerationMask;
 }
 

@@ -94,6 +94,7 @@ class Adapter : Immovable {
   [[nodiscard]] std::size_t allotment() const { return heap_.budget().limit() / sharers_; }
   void size_send_bank();
   BufferBank& receive_bank() { return receive_bank_; }
+  Status drop_stale_completions();
   Result<CompletionQueue*> find_cqes(std::uint32_t size);
   std::uint32_t add(QueuePair& queue_pair);
   void remove(QueuePair& queue_pair);

@@ -15,7 +15,7 @@ QueuePair::QueuePair(std::shared_ptr<Adapter> adapter, QueueUser& user)
       own_receives_{adapter_->receive_bank()} {}
 
 QueuePair::~QueuePair() {
-  if (handle_) adapter_->remove(*this);
+  if (adapter_hook.is_linked()) adapter_->remove(*this);
   if (state_ == State::cut_off && !adapter_->failed() && adapter_->device().is_soft_roce() &&
       !adapter_->device().abandoned()) {
     adapter_->mothballs_.put_away(std::move(handle_));
@@ -48,23 +48,34 @@ Result<verbs::SendLimits> QueuePair::charge_ring(verbs::SendLimits wanted) {
   return wanted;
 }
 
-Status QueuePair::create(verbs::SendLimits wanted) {
+Status QueuePair::reserve(verbs::SendLimits wanted) {
   const auto seated = adapter_->find_cqes(reserved_cqes());
   if (!seated) return forward_failure(seated);
   completions_ = *seated;
 
   const auto affordable = charge_ring(wanted);
   if (!affordable) return forward_failure(affordable);
+  limits_ = *affordable;
+  adapter_->queue_pairs_.push_back(*this);  // From now on its shared receive queue stays.
+  return {};
+}
+
+Status QueuePair::create() {
   auto created = verbs::create_queue_pair(
       adapter_->device(),
-      {completions_->handle(), adapter_->shared_receives(), wire::kStockReceiveDepth, *affordable,
+      {completions_->handle(), adapter_->shared_receives(), wire::kStockReceiveDepth, limits_,
        [this] { return adapter_->heap_.make_room(); }});
   if (!created) return forward_failure(created);
   handle_ = std::move(created->handle);
   limits_ = created->granted;
-  number_ = handle_->qp_num;
-  generation_ = adapter_->add(*this);
   return {};
+}
+
+Status QueuePair::enlist() {
+  return adapter_->drop_stale_completions().map([&] {
+    number_ = handle_->qp_num;
+    generation_ = adapter_->add(*this);
+  });
 }
 
 Status QueuePair::post_receives() {

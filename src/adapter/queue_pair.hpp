@@ -17,8 +17,11 @@ class QueuePair : Immovable {
   QueuePair(std::shared_ptr<Adapter> adapter, QueueUser& user);
   ~QueuePair();
 
-  // Creates it, in the reset state. Once it is in INIT, post_receives() readies it.
-  Status create(verbs::SendLimits wanted);
+  // These three, in turn, make it in the reset state. create() waits for the adapter's firmware,
+  // and needs no lock. Once it is in INIT, post_receives() readies it.
+  Status reserve(verbs::SendLimits wanted);
+  Status create();
+  Status enlist();
   Status post_receives();
   // From now on the adapter starts nothing on it.
   void stop(verbs::Blame blame) noexcept;

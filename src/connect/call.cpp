@@ -144,6 +144,25 @@ Task<> Call::pause(Duration length) {
   co_await delay;
 }
 
+Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Adapter> adapter) {
+  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(
+      must(link::Link::reserve(std::move(adapter), engine().runtime())));
+  Task<Status> created = on_worker([lent] { return (*lent)->queue_pair().create(); });
+  must(co_await created);
+  must((*lent)->enlist(engine().requests()));
+  co_return std::move(*lent);
+}
+
+Task<std::unique_ptr<link::Link>> Call::initialise(std::unique_ptr<link::Link> link,
+                                                   verbs::Transition init) {
+  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(std::move(link));
+  Task<Status> moved =
+      on_worker([lent, init] { return verbs::apply((*lent)->queue_pair().handle(), init); });
+  must(co_await moved);
+  must((*lent)->queue_pair().post_receives());
+  co_return std::move(*lent);
+}
+
 Task<std::unique_ptr<link::Link>> Call::off_thread(std::unique_ptr<link::Link> link,
                                                    std::function<Status(ibv_qp&)> connect) {
   set_step("connecting the queue pair");

@@ -58,7 +58,12 @@ class Call : Immovable {
   Task<Status> on_worker(std::function<Status()> work);
   // Before trying again what has timed out. The call's deadline ends the tries.
   Task<> pause(Duration length = std::chrono::milliseconds{20});
-  // Connects a link's queue pair on a worker, and tries again for as long as that times out.
+  // Commands to a queue pair wait for the adapter's firmware, so these three run them on a worker.
+  Task<std::unique_ptr<link::Link>> create_link(std::shared_ptr<adapter::Adapter> adapter);
+  // Moves it to INIT, and posts its receives.
+  Task<std::unique_ptr<link::Link>> initialise(std::unique_ptr<link::Link> link,
+                                               verbs::Transition init);
+  // Connects it, and tries again for as long as that times out.
   Task<std::unique_ptr<link::Link>> off_thread(std::unique_ptr<link::Link> link,
                                                std::function<Status(ibv_qp&)> connect);
   // Hands the link to the engine.

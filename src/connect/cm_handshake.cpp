@@ -129,17 +129,20 @@ class CmSteps {
       give_up(failure(Errc::network_down, "its port has no carrier"));
   }
 
-  void prepare_link() {
+  Task<> prepare_link() {
     call_.set_step("preparing a queue pair");
     const rdma_cm_id& id = *id_->handle();
     const auto adapter =
         must(call_.engine().adapters().named(ibv_get_device_name(id.verbs->device)));
     port_ = must(verbs::query_port(adapter->device(), id.port_num));
     if (!port_.active()) give_up(failure(Errc::network_down, "the port {} is down", port_.name));
-    while (!link_) link_ = id_->unless_claimed(must(call_.engine().create_link(adapter)));
+    while (!link_) {
+      auto created = call_.create_link(adapter);
+      link_ = id_->unless_claimed(co_await created);
+    }
     if (role_ == link::Role::connector && !port_.iwarp) id_->claim(link_->queue_pair().number());
-    must(verbs::apply(link_->queue_pair().handle(), transition_to(IBV_QPS_INIT)));
-    must(link_->queue_pair().post_receives());
+    auto initialised = call_.initialise(std::move(link_), transition_to(IBV_QPS_INIT));
+    link_ = co_await initialised;
     reads_ = port_.iwarp;
     ours_ = make_offer(*link_, call_.engine());
     if (role_ == link::Role::connector) ours_.identity = call_.identity();
@@ -274,7 +277,7 @@ Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress re
   co_await shake.resolve(remote);
   co_await shake.resolve_route();
 
-  shake.prepare_link();
+  co_await shake.prepare_link();
   const CmEvent reply = co_await shake.request();
   shake.read_offer(reply);
   shake.agree(reply);
@@ -299,7 +302,7 @@ Task<> accept_through_cm(Call& call, std::shared_ptr<CmId> id) {
     shake.read_offer(request);
     co_await shake.await_port();
     co_await shake.admit();
-    shake.prepare_link();
+    co_await shake.prepare_link();
     shake.agree(request);
     co_await shake.connect_queue_pair();
     co_await shake.await_port();

@@ -33,7 +33,7 @@ class TcpSteps {
  private:
   Task<wire::Dialect> as_connector() {
     begin_choice();
-    prepare_greeting(choice_->cautious_port());
+    co_await prepare_greeting(&choice_->cautious_port());
     const SyncWord question = call_.identity().redials() ? SyncWord::redial : SyncWord::question;
     write_greeting(call_.options().stock_dialect ? SyncWord::stock : question);
     co_await read_hello();
@@ -49,7 +49,7 @@ class TcpSteps {
     make_offer();
     try {
       co_await read_offer();
-      theirs_.ports ? choose_pairing() : meet_released_peer();
+      co_await settle_on_ports();
     } catch (const WrongPort&) {
       throw;
     } catch (const CallError&) {
@@ -80,8 +80,9 @@ class TcpSteps {
     if (early == SyncWord::redial && socket_.hung_up()) give_up(failure(Errc::reset, "it gave up"));
     if (early != SyncWord::redial) co_await await_port();
     begin_choice();
-    prepare_greeting(early && is_question(*early) ? choice_->closest_port()
-                                                  : choice_->cautious_port());
+    const verbs::Port& first =
+        early && is_question(*early) ? choice_->closest_port() : choice_->cautious_port();
+    co_await prepare_greeting(&first);
     socket_.write(hello());
     const SyncWord word = co_await read_sync();
     if (!is_question(word) || !native) {
@@ -97,7 +98,7 @@ class TcpSteps {
     write_offer();
     co_await read_offer();
     const verbs::Port* const greeted_from = port_;
-    theirs_.ports ? follow_pairing() : meet_released_peer();
+    co_await settle_on_ports();
     if (port_ != greeted_from) {
       write_offer();
       co_await expect_ready();
@@ -123,22 +124,27 @@ class TcpSteps {
     choice_.emplace(call_, notes_, socket_.local_address());
   }
 
-  Status prepare_link(const verbs::Port& port) {
+  Task<> prepare_link(const verbs::Port* port) {
     call_.set_step("preparing a queue pair");
     link_.reset();  // Its adapter may have to make room for the next.
-    port_ = &port;
-    protocol::Engine& engine = call_.engine();
-    return engine.adapters()
-        .named(port.device)
-        .and_then([&](auto adapter) { return connect::prepare_link(engine, {adapter, port}); })
-        .map([&](std::unique_ptr<link::Link> link) { link_ = std::move(link); });
+    port_ = port;
+    const verbs::Transition init = must(init_on(*port, call_.options()));
+    auto created = call_.create_link(must(call_.engine().adapters().named(port->device)));
+    link_ = co_await created;
+    auto initialised = call_.initialise(std::move(link_), init);
+    link_ = co_await initialised;
   }
 
   // Most peers do not need the port that they are greeted from, so its failure can wait.
-  void prepare_greeting(const verbs::Port& port) {
-    greeting_ = prepare_link(port);
-    if (greeting_) return;
-    must(&port == &choice_->closest_port() ? greeting_ : prepare_link(choice_->closest_port()));
+  Task<> prepare_greeting(const verbs::Port* port) {
+    try {
+      co_await prepare_link(port);
+      co_return;
+    } catch (const CallError& thrown) {
+      if (port == &choice_->closest_port()) throw;
+      greeting_ = Failure{thrown.error};
+    }
+    co_await prepare_link(&choice_->closest_port());
   }
 
   [[nodiscard]] HelloBytes hello() const {
@@ -225,6 +231,16 @@ class TcpSteps {
     path_ = must(stock_path(*port_, call_.options(), their_hello()));
   }
 
+  Task<> settle_on_ports() {
+    if (!theirs_.ports) {
+      meet_released_peer();
+    } else if (role_ == link::Role::connector) {
+      co_await choose_pairing();
+    } else {
+      co_await follow_pairing();
+    }
+  }
+
   void meet_released_peer() {
     must(greeting_);
     const auto gids = choice_->settle_with_released(*port_, theirs_);
@@ -232,30 +248,30 @@ class TcpSteps {
     gids_ = *gids;
   }
 
-  void choose_pairing() {
+  Task<> choose_pairing() {
     const auto pairing = choice_->pair_with(theirs_.ports->candidates);
     if (!pairing) give_up(mismatch(*port_, ours_, theirs_));
-    take_pair(pairing->connector, pairing->acceptor);
+    co_await take_pair(pairing->connector, pairing->acceptor);
     ours_.ports->pairing = pairing;
   }
 
-  void follow_pairing() {
+  Task<> follow_pairing() {
     const auto pairing = theirs_.ports->pairing;
     if (!pairing) give_up(mismatch(*port_, ours_, theirs_));
     if (pairing->connector >= theirs_.ports->candidates.size() ||
         pairing->acceptor >= choice_->candidates().size()) {
       give_up(failure(Errc::protocol, "the peer chose a GID that was not offered"));
     }
-    take_pair(pairing->acceptor, pairing->connector);
+    co_await take_pair(pairing->acceptor, pairing->connector);
   }
 
-  void take_pair(std::size_t own_index, std::size_t their_index) {
+  Task<> take_pair(std::size_t own_index, std::size_t their_index) {
     const OwnCandidate& own = choice_->candidates()[own_index];
     far_ = theirs_.ports->candidates[their_index];
     gids_ = {own.entry, far_->gid, far_->needs_grh};
     choice_->settle_on(own, theirs_.identity.value_or(call_.identity()));
-    if (own.on == port_) return;
-    must(prepare_link(*own.on));
+    if (own.on == port_) co_return;
+    co_await prepare_link(own.on);
     make_offer();
   }
 

@@ -36,18 +36,10 @@ std::string gids_text(const wire::Offer& offer) {
 
 }  // namespace
 
-Result<std::unique_ptr<link::Link>> prepare_link(protocol::Engine& engine,
-                                                 const adapter::AdapterPort& where) {
-  const Options& options = engine.runtime().options;
-  const auto pkey_index = where.port.pkey_index(options.pkey);
-  if (!pkey_index) return forward_failure(pkey_index);
-  auto link = engine.create_link(where.adapter);
-  if (!link) return link;
-  adapter::QueuePair& queue_pair = (*link)->queue_pair();
-  const verbs::Transition init = verbs::to_init(where.port.number, *pkey_index);
-  return verbs::apply(queue_pair.handle(), verbs::with_policy(init, {}))
-      .and_then([&] { return queue_pair.post_receives(); })
-      .map([&] { return std::move(*link); });
+Result<verbs::Transition> init_on(const verbs::Port& port, const Options& options) {
+  return port.pkey_index(options.pkey).map([&](std::uint16_t pkey_index) {
+    return verbs::with_policy(verbs::to_init(port.number, pkey_index), {});
+  });
 }
 
 wire::Hello make_hello(link::Link& link, const verbs::Port& port, const Options& options) {

@@ -8,9 +8,7 @@
 
 namespace sluice::connect {
 
-// A link in INIT, with its receives posted.
-Result<std::unique_ptr<link::Link>> prepare_link(protocol::Engine& engine,
-                                                 const adapter::AdapterPort& where);
+Result<verbs::Transition> init_on(const verbs::Port& port, const Options& options);
 
 wire::Hello make_hello(link::Link& link, const verbs::Port& port, const Options& options);
 Result<verbs::Path> stock_path(const verbs::Port& port, const Options& options,

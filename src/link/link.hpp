@@ -70,8 +70,10 @@ inline auto bare(wire::Type type) {
 // waiting bulk writes in turn, so that neither starves the other.
 class Link final : private adapter::QueueUser {
  public:
-  static Result<std::unique_ptr<Link>> create(std::shared_ptr<adapter::Adapter> adapter,
-                                              RequestPool& requests, Runtime& runtime);
+  // Next comes queue_pair().create(), and then enlist().
+  static Result<std::unique_ptr<Link>> reserve(std::shared_ptr<adapter::Adapter> adapter,
+                                               Runtime& runtime);
+  Status enlist(RequestPool& requests);
   Link(std::shared_ptr<adapter::Adapter> adapter, Runtime& runtime);
   ~Link();
 

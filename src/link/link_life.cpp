@@ -22,15 +22,16 @@ std::size_t bulk_limit_on(const verbs::Device& device, const Options& options) {
 
 }  // namespace
 
-Result<std::unique_ptr<Link>> Link::create(std::shared_ptr<adapter::Adapter> adapter,
-                                           RequestPool& requests, Runtime& runtime) {
+Result<std::unique_ptr<Link>> Link::reserve(std::shared_ptr<adapter::Adapter> adapter,
+                                            Runtime& runtime) {
   auto link = std::make_unique<Link>(std::move(adapter), runtime);
   const verbs::SendLimits wanted{runtime.options.send_window, WorkRequest::kMostPieces,
                                  WorkRequest::kMostInlineBytes};
-  return link->queue_pair_.create(wanted).map([&] {
-    link->sends_.emplace(link->queue_pair_, requests, runtime);
-    return std::move(link);
-  });
+  return link->queue_pair_.reserve(wanted).map([&] { return std::move(link); });
+}
+
+Status Link::enlist(RequestPool& requests) {
+  return queue_pair_.enlist().map([&] { sends_.emplace(queue_pair_, requests, runtime_); });
 }
 
 Link::Link(std::shared_ptr<adapter::Adapter> adapter, Runtime& runtime)

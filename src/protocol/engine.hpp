@@ -22,10 +22,7 @@ class Engine : Immovable {
   [[nodiscard]] Operations& operations() { return shared_.operations; }
   [[nodiscard]] Mailroom& mailroom() { return shared_.mailroom; }
   [[nodiscard]] Scheduler& scheduler() { return shared_.scheduler; }
-
-  Result<std::unique_ptr<link::Link>> create_link(std::shared_ptr<adapter::Adapter> adapter) {
-    return link::Link::create(std::move(adapter), requests_, runtime_);
-  }
+  [[nodiscard]] link::RequestPool& requests() { return requests_; }
 
   // Takes in one batch of completions, and returns whether there were any.
   bool poll() { return adapters_.poll(); }

@@ -5,6 +5,7 @@
 
 #include "connect/terms.hpp"
 #include "soft/simulation.hpp"
+#include "test/support/links.hpp"
 #include "test/support/manual_clock.hpp"
 
 namespace sluice::adapter {
@@ -16,7 +17,7 @@ class OwnReceives : public testing::Test {
   void SetUp() override { ASSERT_TRUE(engine.adapters().open_descriptors()); }
 
   std::unique_ptr<link::Link> prepare_link() {
-    return connect::prepare_link(engine, engine.adapters().preferred().value()).value();
+    return test::prepare_link(engine, engine.adapters().preferred().value()).value();
   }
   std::uint64_t pinned_after_trimming() {
     for (int round = 0; round < 2; ++round) engine.adapters().trim();

@@ -13,6 +13,7 @@
 #include "host/exchanges.hpp"
 #include "soft/simulation.hpp"
 #include "test/fuzz/fuzz.hpp"
+#include "test/support/links.hpp"
 #include "wire/rails.hpp"
 
 namespace sluice::fuzz {
@@ -42,7 +43,7 @@ struct End {
     world.select(host);
     const auto prepare = [&](const adapter::AdapterPort& where) {
       port = where.port;
-      return connect::prepare_link(engine, where).map([&](auto made) { link = std::move(made); });
+      return test::prepare_link(engine, where).map([&](auto made) { link = std::move(made); });
     };
     return engine.adapters().preferred().and_then(prepare).has_value();
   }

@@ -4,6 +4,7 @@
 
 #include "connect/terms.hpp"
 #include "test/simulation/violation.hpp"
+#include "test/support/links.hpp"
 
 namespace sluice::simulation {
 namespace {
@@ -61,7 +62,7 @@ Status HostilePeer::dial(const wire::Identity& identity) {
 
   // The stock path serves every dialect.
   const adapter::AdapterPort where = victim_.open_port().value();
-  auto link = std::move(connect::prepare_link(victim_.engine(), where).value());
+  auto link = std::move(test::prepare_link(victim_.engine(), where).value());
   const auto connect_to = [&](ibv_qp& from, const verbs::Port& near, const wire::Hello& far) {
     insist(connect::connect_queue_pair(from, connect::stock_path(near, options, far).value(),
                                        options.peer_timeout));

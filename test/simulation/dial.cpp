@@ -5,6 +5,7 @@
 #include "connect/terms.hpp"
 #include "session/outage.hpp"
 #include "test/simulation/call.hpp"
+#include "test/support/links.hpp"
 
 namespace sluice::simulation {
 namespace {
@@ -155,7 +156,7 @@ Status Dial::prepare(Side& side) {
   // The adapter before it may still hold the lockable memory.
   if (first && !where && node.count(Counter::adapter_failures) > 0) call_.excuse();
   if (!where) return forward_failure(where);
-  auto link = connect::prepare_link(node.engine(), *where);
+  auto link = test::prepare_link(node.engine(), *where);
   // Abandoned links still pin their receives. The ledger holds a calm run to success all the same.
   if (first && !link && link.error().code == Errc::no_memory) call_.excuse();
   if (!link) return forward_failure(link);
