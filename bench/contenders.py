@@ -1,6 +1,7 @@
 """How to get one figure out of each program. Latencies are in us, rates in messages a second and
 bandwidths in bytes a second. All traffic stays on this host."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -25,6 +26,16 @@ def output_of(command, environment, limit_s=TIME_LIMIT_S):
         last_words = (error.stderr.strip().splitlines() or ["no message"])[-1]
         raise Failed(f"status {error.returncode}: {last_words}") from error
     return run.stdout
+
+
+@contextlib.contextmanager
+def running(command, environment, output=subprocess.PIPE):
+    """A program that goes on until it is killed."""
+    with subprocess.Popen(command, env=os.environ | environment, stdout=output, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def free_port():
@@ -105,9 +116,11 @@ def bmi_figures(sluice, environment):
 
     return {
         "latency": run("latency", 8, "median_us"),
+        "latency, waiting": run("latency", 8, "median_us", "--wait"),
         "rate": run("rate", 8, "messages_per_second"),
         "bandwidth": run("bandwidth", BULK_BYTES, "bytes_per_second"),
         "read": run("read", BULK_BYTES, "bytes_per_second"),
+        "read, waiting": run("read", BULK_BYTES, "bytes_per_second", "--wait"),
         "scatter": run("scatter", BULK_BYTES, "bytes_per_second"),
         "window 4": run("bandwidth", BULK_BYTES, "bytes_per_second", "-q", "4"),
     }
@@ -127,15 +140,15 @@ def stock(sluice):
     return figures
 
 
-def baseline():
-    """Another build of Sluice, such as the last release."""
+def baseline(sluice):
+    """Another build of Sluice, such as the last release, under the same program."""
     libraries = os.environ.get("BASELINE_BUILD", "/nonexistent") + "/.libs"
-    return os.path.exists(libraries) and bmi_figures(f"{libraries}/sluice", {"LD_LIBRARY_PATH": libraries})
+    return os.path.exists(libraries) and bmi_figures(sluice, {"LD_PRELOAD": f"{libraries}/libsluice.so.0"})
 
 
 def all_contenders(sluice, emulated):
     """Each name with its figures by measure, or with None if it is not installed."""
     scale = 1 if emulated else 100
     return {"perftest": perftest(scale), "Sluice": bmi_figures(sluice, {}),
-            "baseline": baseline(), "stock": stock(sluice), "UCX": ucx(scale, emulated),
+            "baseline": baseline(sluice), "stock": stock(sluice), "UCX": ucx(scale, emulated),
             "libfabric": libfabric(scale, emulated)}

@@ -11,6 +11,7 @@ import contenders
 import idle
 import instructions
 import pairs
+import storm
 
 
 def unready_per_thousand(sluice):
@@ -40,9 +41,9 @@ def main(build, rounds, output):
     def soft(profile):
         return {"LD_PRELOAD": f"{build}/.libs/libsluice-soft.so", "SLUICE_SOFT": f"profile={profile}"}
 
-    def run(profile, pattern):
+    def run(profile, pattern, environment=None):
         flags = ["--benchmark_format=json", f"--benchmark_filter={pattern}"]
-        return json.loads(contenders.output_of(command + flags, soft(profile)))["benchmarks"]
+        return json.loads(contenders.output_of(command + flags, soft(profile) | (environment or {})))["benchmarks"]
 
     runs = [run("mlx5", "small") for _ in range(int(rounds))]
     alone, beside_peers, _ = runs[0]
@@ -66,16 +67,21 @@ def main(build, rounds, output):
         "Pinned buffer bytes per idle peer": beside_peers["pinned_per_idle_peer"],
         "Receiver-not-ready events per 1,000 requests posted, 32 clients": unready_per_thousand(
             f"{build}/.libs/sluice"),
-        "Idle server on the soft adapter, per cent of a core": 100 * idle.core_shares(
-            f"{build}/.libs/sluice", soft("mlx5"))[0],
     }
     for profile, how in (("mlx5", "with"), ("tavor", "without")):
         (bulk,) = run(profile, "bulk")
         for name in ("registrations", "doorbells", "completions", "copied_bytes"):
             label = name.replace("_", " ").capitalize()
             counts[f"{label} per 256 KiB transfer, {how} memory windows"] = bulk[name]
+    (stock,) = run("mlx5", "bulk", {"SLUICE_OPTIONS": "dialect=stock"})
+    counts["Registrations per 256 KiB transfer in stock's dialect, with memory windows"] = stock["registrations"]
     gains = {f"Writes of 32 clients over `job_threads=1`, no windows, a registration blocking for {time} us":
              gain_from_job_threads(f"{build}/.libs/sluice", time, int(rounds)) for time in (50, 200)}
+    gains["An idle server's processor time on the soft adapter, over a bare loop's"] = (
+        idle.over_bare_loop(build, soft("mlx5")))
+    gains |= zip((f"99th percentile of small requests while {storm.CLIENTS:,} clients connect, over the quiet one",
+                  "The same when they connect to another server on the host"),
+                 storm.over_quiet(build, soft("mlx5,qp_command_us=300"), int(rounds)))
     with open(output, "w", encoding="utf-8") as file:
         json.dump({"counts": counts, "gains": gains}, file)
 

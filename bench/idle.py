@@ -1,41 +1,35 @@
 """What a server costs while it has nothing to do, and calls BMI every 10 ms as OrangeFS does."""
 
 import glob
-import os
-import subprocess
 import time
 
 import contenders
+import pairs
 
-SECONDS = 10
-
-
-def cpu_seconds(pid):
-    """Of the whole process, and of Sluice's own threads in it."""
-    whole = own = 0
-    for task in glob.glob(f"/proc/{pid}/task/*"):
-        with open(f"{task}/schedstat", encoding="ascii") as stat, \
-                open(f"{task}/comm", encoding="ascii") as name:
-            seconds = int(stat.read().split()[0]) / 1e9
-            whole += seconds
-            own += seconds if name.read().startswith("sluice-") else 0
-    return whole, own
+PERIODS = 7
+PERIOD_S = 2
 
 
-def core_shares(sluice, environment):
-    """Those two as parts of a core. The server must still answer afterwards."""
-    address = f"ib://127.0.0.1:{contenders.free_port()}"
-    with subprocess.Popen([sluice, "stress", "--listen", address], env=os.environ | environment,
-                          stdout=subprocess.DEVNULL) as tool:
-        try:
-            time.sleep(4)
-            with open(f"/proc/{tool.pid}/task/{tool.pid}/children", encoding="ascii") as children:
-                server = int(children.read().split()[0])
-            before = cpu_seconds(server)
-            time.sleep(SECONDS)
-            shares = [(now - then) / SECONDS for now, then in zip(cpu_seconds(server), before)]
-            contenders.output_of([sluice, "stress", "--connect", address, "-c", "1", "-n", "1"],
-                                 environment)
-        finally:
-            tool.terminate()
-    return shares
+def cpu_seconds(process):
+    total = 0
+    for path in glob.glob(f"/proc/{process.pid}/task/*/schedstat"):
+        with open(path, encoding="ascii") as stat:
+            total += int(stat.read().split()[0]) / 1e9
+    return total
+
+
+def over_bare_loop(build, environment):
+    """Beside a process that only sleeps for 10 ms, again and again. The server must answer afterwards."""
+    program, address = f"{build}/bench/requests", f"ib://127.0.0.1:{contenders.free_port()}"
+    with contenders.running([program, "serve", address], environment) as server, \
+            contenders.running([program, "nap"], {}) as bare:
+        time.sleep(3)
+        periods = []
+        for _ in range(PERIODS):
+            before = [cpu_seconds(server), cpu_seconds(bare)]
+            time.sleep(PERIOD_S)
+            periods.append([cpu_seconds(server) - before[0], cpu_seconds(bare) - before[1]])
+        with contenders.running([program, "join", address, "1"], environment) as client:
+            if not client.stdout.readline():
+                raise contenders.Failed("the idle server does not answer")
+    return pairs.ratio(*zip(*periods))

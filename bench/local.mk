@@ -12,3 +12,8 @@ noinst_PROGRAMS += bench/stream
 bench_stream_SOURCES = bench/stream.cpp
 bench_stream_LDFLAGS = $(RUN_IN_PLACE)
 bench_stream_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la
+
+noinst_PROGRAMS += bench/requests
+bench_requests_SOURCES = bench/requests.cpp
+bench_requests_LDFLAGS = $(RUN_IN_PLACE)
+bench_requests_LDADD = $(bench_stream_LDADD)

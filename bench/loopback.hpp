@@ -22,6 +22,19 @@ inline std::uint64_t counter(const char* name) {
   return value;
 }
 
+// One test call. Returns how many operations have succeeded.
+inline int take_reports(bmi_context_id context, int idle_ms) {
+  std::array<bmi_op_id_t, 2> ids;
+  std::array<bmi_error_code_t, 2> errors;
+  std::array<bmi_size_t, 2> sizes;
+  int count = 0;
+  check_bmi(BMI_testcontext(2, ids.data(), &count, errors.data(), sizes.data(), nullptr, idle_ms,
+                            context),
+            "BMI_testcontext");
+  for (int i = 0; i < count; ++i) check_bmi(errors.at(static_cast<std::size_t>(i)), "a message");
+  return count;
+}
+
 // Both ends of one connection.
 struct Ends {
   BMI_addr_t near;
@@ -93,16 +106,7 @@ class Loopback {
                          "BMI_post_send");
   }
   void await(int open, int idle_ms) const {
-    std::array<bmi_op_id_t, 2> ids;
-    std::array<bmi_error_code_t, 2> errors;
-    std::array<bmi_size_t, 2> sizes;
-    for (int count = 0; open > 0; open -= count) {
-      check_bmi(BMI_testcontext(2, ids.data(), &count, errors.data(), sizes.data(), nullptr,
-                                idle_ms, context_.id()),
-                "BMI_testcontext");
-      for (int i = 0; i < count; ++i)
-        check_bmi(errors.at(static_cast<std::size_t>(i)), "a message");
-    }
+    while (open > 0) open -= take_reports(context_.id(), idle_ms);
   }
 
  private:

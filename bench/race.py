@@ -12,7 +12,7 @@ import idle
 def race(entrants, rounds):
     samples = collections.defaultdict(lambda: collections.defaultdict(list))
     failures = {}
-    measures = dict.fromkeys(measure for figures in entrants.values() for measure in figures)
+    measures = entrants["Sluice"]  # It has them all, and each next to what it is compared with.
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
         for measure in measures:
@@ -48,10 +48,10 @@ def main(build, rounds, output):
     device = min(os.listdir("/sys/class/infiniband"))
     everyone = contenders.all_contenders(sluice, emulated=device.startswith("rxe"))
     samples, failures = race({name: how for name, how in everyone.items() if how}, int(rounds))
-    idle_share, own_idle_share = idle.core_shares(sluice, {})
     results = {"device": device, "samples": samples, "failures": failures,
                "left_out": [name for name, how in everyone.items() if not how],
-               "idle_core_share": idle_share, "own_threads_idle_core_share": own_idle_share,
+               "gains": {f"An idle server's processor time on {device}, over a bare loop's":
+                         idle.over_bare_loop(build, {})},
                "slowest_over_fastest": fairness(sluice)}
     if rings := ring_bytes(build):
         results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}

@@ -15,9 +15,11 @@ from matplotlib import pyplot  # noqa: E402 (the back end must be chosen first)
 # Each measure: its title, unit, the unit's size, and whose figure in which measure is 1.
 ROWS = {
     "latency": ("Latency, 8 B", "us", 1, ("latency", "perftest")),
+    "latency, waiting": ("The same, waiting", "us", 1, ("latency", "perftest")),
     "rate": ("Message rate, 8 B", "k/s", 1e3, ("rate", "perftest")),
     "bandwidth": ("Bandwidth, 256 KiB", "MiB/s", 2**20, ("bandwidth", "perftest")),
     "read": ("Reads as OrangeFS posts them", "MiB/s", 2**20, ("bandwidth", "perftest")),
+    "read, waiting": ("The same reads, waiting", "MiB/s", 2**20, ("bandwidth", "perftest")),
     "scatter": ("Into 64 pieces", "MiB/s", 2**20, ("bandwidth", "Sluice")),
     "window 4": ("Window of 4", "MiB/s", 2**20, ("bandwidth", "Sluice")),
 }
@@ -44,8 +46,6 @@ def print_table(results):
             print(f"| {title} | {name} | {row['median']:.1f} {unit} | {row['least']:.1f} to "
                   f"{row['most']:.1f} | {ratio} | {base_name}'s {base_measure} |")
     print("\n| Measure | Sluice |\n|---|--:|")
-    print(f"| Idle server, part of a core | {100 * results['idle_core_share']:.2f}% |")
-    print(f"| Of that, Sluice's own threads | {100 * results['own_threads_idle_core_share']:.2f}% |")
     print(f"| 32 equal clients, slowest over fastest | {results['slowest_over_fastest']:.2f} |")
     for label, value in results["counts"].items():
         print(f"| {label} | {value:.{0 if value >= 100 else 2}f} |")
@@ -76,7 +76,7 @@ def print_rails(figures):
 def plot(results, path):
     measures = {measure: figures for measure, figures in results["measures"].items() if figures}
     matplotlib.rcParams["svg.fonttype"] = "none"
-    figure, panels = pyplot.subplots(2, 3, figsize=(12, 4.5), layout="constrained")
+    figure, panels = pyplot.subplots(2, 4, figsize=(14, 4.5), layout="constrained")
     for panel, (measure, figures) in zip(panels.flat, measures.items()):
         title, unit, _, _ = ROWS[measure]
         rows = figures.values()
@@ -86,7 +86,7 @@ def plot(results, path):
                    color=["#1f77b4" if name == "Sluice" else "#bbbbbb" for name in figures])
         panel.set_ylim(5.6, -0.6)
         panel.set_title(title)
-        panel.set_xlabel(f"{unit} ({'less' if measure == 'latency' else 'more'} is better)")
+        panel.set_xlabel(f"{unit} ({'less' if unit == 'us' else 'more'} is better)")
     for unused in panels.flat[len(measures):]:
         unused.remove()
     figure.suptitle(f"Medians and ranges on {results['device']}")

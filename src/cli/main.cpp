@@ -150,6 +150,8 @@ void add_perf(CLI::App& app, Action& action) {
                "Pieces of each receive, if not the case's own");
   flags.word("--memory", settings->memory, {"bmi", "heap"},
              "Take all buffers from BMI_memalloc, or from the heap");
+  flags.flag("--wait", settings->wait,
+             "Wait up to 10 ms in each test, as OrangeFS does, and do not poll");
 
   add_fabric_flags(*command, settings->fabric);
   command->callback([&action, settings] { action = [settings] { return run(*settings); }; });

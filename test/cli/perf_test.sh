@@ -22,6 +22,8 @@ expect_json '
 expect_json '.results[0] | .send_depth == 3 and .receive_depth == 3 and .pieces == 5' \
   perf --case bandwidth --size 100K -n 10 --depth 3 --pieces 5 --memory heap --dialect stock
 
+expect_json '[.results[].iterations] == [20, 20]' perf --wait --case latency,read --size 100K -n 20
+
 # The two roles apart.
 address=$(free_address)
 expect_status 1 'failed with BMI_E' sluice perf --connect "$address"

@@ -27,7 +27,8 @@ struct Buffer {
 // little as it can. If an operation fails or the peer falls silent, it ends the process.
 class Channel {
  public:
-  Channel(const Context& context, BMI_addr_t peer) : context_(context.id()), peer_(peer) {}
+  Channel(const Context& context, BMI_addr_t peer, int idle_ms)
+      : context_(context.id()), peer_(peer), idle_ms_(idle_ms) {}
 
   void send(const Buffer& buffer) { post_send(BMI_post_send, buffer, kDataTag); }
   void send_unexpected(const Buffer& buffer) {
@@ -44,7 +45,7 @@ class Channel {
   void poll() {
     int count = 0;
     const int result = BMI_testcontext(kBatch, ids_.data(), &count, errors_.data(), sizes_.data(),
-                                       users_.data(), 0, context_);
+                                       users_.data(), idle_ms_, context_);
     if (result < 0) fail("BMI_testcontext", result);
     if (count == 0) {
       if (++idle_polls_ % kPollsPerPause == 0) pause();
@@ -115,6 +116,7 @@ class Channel {
 
   bmi_context_id context_;
   BMI_addr_t peer_;
+  int idle_ms_;
   std::uint64_t open_sends_ = 0;
   std::vector<Buffer*> received_;
 

@@ -55,10 +55,13 @@ Trial trial_for(Case which, std::uint64_t size, const Settings& settings) {
   return trial;
 }
 
-void run_server(const Fabric& fabric, const std::function<void()>& on_listening) {
+int idle_ms(const Settings& settings) { return settings.wait ? 10 : 0; }
+
+void run_server(const Settings& settings, const Fabric& fabric,
+                const std::function<void()>& on_listening) {
   const Session session{Role::server, fabric.address};
   on_listening();
-  serve(session, read_counts);
+  serve(session, read_counts, idle_ms(settings));
 }
 
 // Returns once the server is listening.
@@ -68,7 +71,7 @@ std::unique_ptr<Child> start_server(const Settings& settings, const Fabric& fabr
   char token = 0;
   auto server = std::make_unique<Child>([&] {
     take_server_profile(settings.fabric);
-    run_server(fabric, [&] {
+    run_server(settings, fabric, [&] {
       if (write(ends[1], &token, 1) != 1) throw_errno("cannot reach the client");
     });
     return kExitSuccess;
@@ -82,7 +85,7 @@ std::unique_ptr<Child> start_server(const Settings& settings, const Fabric& fabr
 
 std::vector<Measurement> run_client(const Settings& settings, const Fabric& fabric) {
   const Session session{Role::client, fabric.address};
-  Client client{session, read_counts};
+  Client client{session, read_counts, idle_ms(settings)};
   std::vector<Measurement> measurements;
   for (const Case which : settings.cases) {
     if (!settings.json) print_heading(trial_for(which, 0, settings));
@@ -103,7 +106,7 @@ int run(const Settings& settings) {
   choose_adapter(settings.fabric);
   const Fabric fabric = prepare_fabric(settings.fabric);
   if (!fabric.runs_clients) {
-    run_server(fabric, [&] {
+    run_server(settings, fabric, [&] {
       fmt::print("Serving one client at {}", describe(fabric));
       flush_output();
     });

@@ -32,6 +32,7 @@ struct Settings {
   std::optional<std::uint64_t> pieces;
   std::string memory;  // "bmi" or "heap"
 
+  bool wait = false;
   bool json = false;
 };
 

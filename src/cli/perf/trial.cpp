@@ -142,7 +142,7 @@ Duration Measurement::mean_latency() const {
          (2 * std::ssize(round_trips));
 }
 
-void serve(const Session& session, const ReadCounts& read_counts) {
+void serve(const Session& session, const ReadCounts& read_counts, int idle_ms) {
   const Context context;
   for (bool first = true;; first = false) {
     const BMI_unexpected_info request = next_request(first);
@@ -153,7 +153,7 @@ void serve(const Session& session, const ReadCounts& read_counts) {
     if (!trial) throw Failure("a request did not come from this release of sluice perf");
     if (trial->iterations == 0) return;
 
-    Channel channel{context, client.get()};
+    Channel channel{context, client.get(), idle_ms};
     take_part(session, channel, *trial, read_counts);
   }
 }
@@ -178,12 +178,12 @@ Measurement Client::measure_for(Trial trial, Duration time) {
 }
 
 void Client::dismiss_server() {
-  Channel channel{context_, session_.server()};
+  Channel channel{context_, session_.server(), idle_ms_};
   ask(session_, channel, Trial{});
 }
 
 Measurement Client::run(const Trial& trial) {
-  Channel channel{context_, session_.server()};
+  Channel channel{context_, session_.server(), idle_ms_};
   Buffer note{session_, BMI_PRE_ALLOC, sizeof(Counts)};
   ask(session_, channel, trial);
   Exercise exercise{session_, channel, trial, Role::client};

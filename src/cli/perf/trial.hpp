@@ -66,13 +66,14 @@ struct Measurement {
   Counts server_counts{};
 };
 
-// Takes part in one client's trials, and returns when that client dismisses it.
-void serve(const Session& session, const ReadCounts& read_counts = no_counts);
+// Takes part in one client's trials, and returns when that client dismisses it. Each test call may
+// wait for `idle_ms`.
+void serve(const Session& session, const ReadCounts& read_counts = no_counts, int idle_ms = 0);
 
 class Client {
  public:
-  explicit Client(const Session& session, ReadCounts read_counts = no_counts)
-      : session_(session), read_counts_(std::move(read_counts)) {}
+  explicit Client(const Session& session, ReadCounts read_counts = no_counts, int idle_ms = 0)
+      : session_(session), read_counts_(std::move(read_counts)), idle_ms_(idle_ms) {}
 
   // Warms up, then runs the trial as it stands.
   Measurement measure(const Trial& trial);
@@ -85,6 +86,7 @@ class Client {
 
   const Session& session_;
   ReadCounts read_counts_;
+  int idle_ms_;
   Context context_;
 };
 
