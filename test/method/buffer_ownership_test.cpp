@@ -38,6 +38,7 @@ TEST_P(Ownership, AReceivesBufferIsLeftAloneOnceItsContextIsClosed) {
   const Message streamed{.bytes = scaled(48, 4) * kMiB, .cut = {3000, 5000}};
   auto [server, client] = start_pair();
   const Ticket sent = client.send(streamed);
+  deliver(client, server, kSmall);  // A receive that had no message yet would leave the send open.
   server.run([=](Node& node) {
     Buffer into{streamed};
     bmi_context_id context = -1;
