@@ -50,11 +50,11 @@ struct sluice_option {
 /* Fills in up to `capacity` of the keys that SLUICE_OPTIONS takes and returns how many exist. */
 size_t sluice_options(struct sluice_option* options, size_t capacity);
 
-/* Promises that this memory keeps its pages until it is reclaimed: it is not freed, unmapped or
- * discarded. Messages within it then cost as little as those in buffers from BMI_memalloc. A peer
- * still reaches only the bytes of its own message. Returns 0, or -1 if the range is empty, overlaps
- * another loan, or cannot be noted. Lend at most 64 MiB at a time, since a larger loan has no
- * effect. */
+/* Promises that this writable memory keeps its pages until it is reclaimed: it is not freed,
+ * unmapped or discarded. Messages within it then cost as little as those in buffers from
+ * BMI_memalloc. A peer still reaches only the bytes of its own message. Returns 0, or -1 if the
+ * range is empty, overlaps another loan, or cannot be noted. Lend at most 64 MiB at a time, since a
+ * larger loan has no effect. */
 int sluice_lend_memory(void* start, size_t bytes);
 
 /* Ends the loan that starts there and returns 0, or returns -1 if there is none. */

@@ -144,37 +144,47 @@ Task<> Call::pause(Duration length) {
   co_await delay;
 }
 
+// The job has the link meanwhile, since the call may end first.
+Task<Status> Call::command(std::unique_ptr<link::Link>* link,
+                           std::function<Status(adapter::QueuePair&)> work) {
+  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(std::move(*link));
+  Task<Status> job = on_worker([lent, work] { return work((*lent)->queue_pair()); });
+  Status done = co_await job;
+  *link = std::move(*lent);
+  co_return done;
+}
+
 Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Adapter> adapter) {
-  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(
-      must(link::Link::reserve(std::move(adapter), engine().runtime())));
-  Task<Status> created = on_worker([lent] { return (*lent)->queue_pair().create(); });
+  auto link = must(link::Link::reserve(std::move(adapter), engine().runtime()));
+  Task<Status> created = command(&link, &adapter::QueuePair::create);
   must(co_await created);
-  must((*lent)->enlist(engine().requests()));
-  co_return std::move(*lent);
+  must(link->enlist(engine().requests()));
+  co_return link;
 }
 
 Task<std::unique_ptr<link::Link>> Call::initialise(std::unique_ptr<link::Link> link,
                                                    verbs::Transition init) {
-  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(std::move(link));
-  Task<Status> moved =
-      on_worker([lent, init] { return verbs::apply((*lent)->queue_pair().handle(), init); });
+  Task<Status> moved = command(&link, [init](adapter::QueuePair& queue_pair) {
+    return verbs::apply(queue_pair.handle(), init);
+  });
   must(co_await moved);
-  must((*lent)->queue_pair().post_receives());
-  co_return std::move(*lent);
+  must(link->queue_pair().post_receives());
+  co_return link;
 }
 
-Task<std::unique_ptr<link::Link>> Call::off_thread(std::unique_ptr<link::Link> link,
-                                                   std::function<Status(ibv_qp&)> connect) {
+Task<std::unique_ptr<link::Link>> Call::connect_link(std::unique_ptr<link::Link> link,
+                                                     std::function<Status(ibv_qp&)> connect) {
   set_step("connecting the queue pair");
-  const auto lent = std::make_shared<std::unique_ptr<link::Link>>(std::move(link));
-  const auto work = [lent, connect] { return connect((*lent)->queue_pair().handle()); };
+  const auto work = [connect](adapter::QueuePair& queue_pair) {
+    return connect(queue_pair.handle());
+  };
   for (;;) {
     // On RoCE the kernel waits a second for the peer's MAC address, which is one try of ARP.
-    Task<Status> tried = on_worker(work);
+    Task<Status> tried = command(&link, work);
     const Status connected = co_await tried;
     if (connected || connected.error().code != Errc::timed_out) {
       must(connected);
-      co_return std::move(*lent);
+      co_return link;
     }
     set_step("looking for the peer's GID (can it be reached from this port?)");
     co_await pause();

@@ -64,8 +64,8 @@ class Call : Immovable {
   Task<std::unique_ptr<link::Link>> initialise(std::unique_ptr<link::Link> link,
                                                verbs::Transition init);
   // Connects it, and tries again for as long as that times out.
-  Task<std::unique_ptr<link::Link>> off_thread(std::unique_ptr<link::Link> link,
-                                               std::function<Status(ibv_qp&)> connect);
+  Task<std::unique_ptr<link::Link>> connect_link(std::unique_ptr<link::Link> link,
+                                                 std::function<Status(ibv_qp&)> connect);
   // Hands the link to the engine.
   void establish(std::unique_ptr<link::Link> link, const wire::Dialect& dialect,
                  const verbs::Port& port, session::Addressing addressing);
@@ -80,6 +80,8 @@ class Call : Immovable {
   enum class State : std::uint8_t { shaking, established, over };
 
   [[nodiscard]] bool redials() const { return session_ && !established() && identity_.redials(); }
+  Task<Status> command(std::unique_ptr<link::Link>* link,
+                       std::function<Status(adapter::QueuePair&)> work);
   Task<> supervise(Task<> body);
   void start_deadline();
   void on_deadline();

@@ -209,7 +209,7 @@ class CmSteps {
       }
       return status;
     };
-    auto connected = call_.off_thread(std::move(link_), connect);
+    auto connected = call_.connect_link(std::move(link_), connect);
     link_ = co_await connected;
   }
 

@@ -288,7 +288,7 @@ class TcpSteps {
                     retry = retry_time(call_.options(), dialect_)](ibv_qp& queue_pair) {
       return connect::connect_queue_pair(queue_pair, path, retry);
     };
-    auto connected = call_.off_thread(std::move(link_), connect);
+    auto connected = call_.connect_link(std::move(link_), connect);
     link_ = co_await connected;
   }
 

@@ -45,6 +45,7 @@ void Exposure::describe_invalidation(ibv_send_wr& request) const {
   request.opcode = IBV_WR_LOCAL_INV;
   request.sg_list = nullptr;
   request.invalidate_rkey = key_;
+  request.send_flags |= IBV_SEND_FENCE;  // Or, before Linux 6.0, Soft-RoCE repeats it in a retry.
 }
 
 void Exposure::note_invalidated() {

@@ -99,8 +99,9 @@ Shared Heap::pin_slab(const Domain& domain, Span span) {
   lock.lock();
   // Meanwhile a loan may have been given back, or another job may have been quicker.
   slab = find(pages);
-  Shared lasting = slab == nullptr ? nullptr : registration_on(domain, *slab);
-  if (slab != nullptr && !lasting) lasting = slab->registrations.emplace_back(*pinned);
+  const bool stands = slab != nullptr && slab->pages.size() == pages.size();
+  Shared lasting = stands ? registration_on(domain, *slab) : nullptr;
+  if (stands && !lasting) lasting = slab->registrations.emplace_back(*pinned);
   lock.unlock();  // Before the loser is deregistered.
   return lasting;
 }
@@ -118,6 +119,16 @@ void Heap::trim() noexcept {
 void Heap::forget(const verbs::Device& device) noexcept {
   drop_registrations(
       [&](const Lasting&, const Shared& held) { return &held->device() == &device; });
+}
+
+void Heap::before_fork() {
+  mutex_.lock();
+  budget_.mutex().lock();
+}
+
+void Heap::after_fork() {
+  budget_.mutex().unlock();
+  mutex_.unlock();
 }
 
 void Heap::add_to(Counters& counters) const {

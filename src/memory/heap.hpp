@@ -55,8 +55,9 @@ class Heap : Immovable {
   void count_copy(std::size_t bytes) { copied_bytes_.fetch_add(bytes, std::memory_order_relaxed); }
   void add_to(Counters& counters) const;
 
-  // Held across a fork, so that the child finds the pool whole.
-  std::mutex& mutex() { return mutex_; }
+  // Its locks are held across a fork, so that the child finds the pool and the budget whole.
+  void before_fork();
+  void after_fork();
 
  private:
   Lasting* find(Span span);

@@ -53,6 +53,8 @@ class PinBudget : Immovable {
 
   void add_to(Counters& counters) const;
 
+  std::mutex& mutex() { return mutex_; }
+
  private:
   [[nodiscard]] std::size_t room(PinUse use) const;
   [[nodiscard]] std::size_t rings_past_allowance() const;

@@ -163,11 +163,11 @@ void SharedEngine::before_fork() {
     mutex_.lock();
   }
   forking_ = false;
-  engine_.heap().mutex().lock();
+  engine_.heap().before_fork();
 }
 
 void SharedEngine::after_fork_in_parent() {
-  engine_.heap().mutex().unlock();
+  engine_.heap().after_fork();
   mutex_.unlock();
 }
 

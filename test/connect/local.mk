@@ -17,6 +17,7 @@ resume_test_sources = \
   test/connect/impostor_test.cpp \
   test/connect/outage_test.cpp \
   test/connect/rails_test.cpp \
+  test/connect/slow_command_test.cpp \
   test/connect/resume_test.cpp \
   test/connect/traffic.cpp test/connect/traffic.hpp \
   test/connect/verbs_tap.cpp test/connect/verbs_tap.hpp

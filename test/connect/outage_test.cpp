@@ -230,13 +230,14 @@ TEST_P(Outage, ButOnlyUntilTheDeadline) {
 
 using CmOutage = Outage;
 RUN_WIRED(CmOutage, kRdmaNativeRoce);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(CmOutage);  // On a real device.
 
 TEST_P(CmOutage, AnAnswerWaitsForAPortThatWentDownDuringTheHandshake) {
   NEEDS_SOFT_ADAPTER();
   const Pair pair = start_strangers(60s);
   const auto answers = [&] { return pair.server.run([](Node&) { return cm_answers(); }); };
   pair.server.run([](Node&) {
-    when_next_connected([] { EXPECT_EQ(SOFT(sluice_soft_set_port)(0, 1, 0), 0); });
+    when_next(Milestone::connected, [] { EXPECT_EQ(SOFT(sluice_soft_set_port)(0, 1, 0), 0); });
   });
   const Ticket send = pair.client.send_unexpected({});
   eventually("the server's QP",
@@ -247,6 +248,24 @@ TEST_P(CmOutage, AnAnswerWaitsForAPortThatWentDownDuringTheHandshake) {
   ASSERT_EQ(pair.client.finish(send), 0);
   pair.server.take_unexpected({});
   EXPECT_EQ(answers(), 1U);
+}
+
+// Without hurry, 1.1 s hold two at most.
+TEST_P(CmOutage, RedialsThatGetNoAnswerHurry) {
+  NEEDS_SOFT_ADAPTER();
+  const Pair pair = start_across(600s);
+  const auto requests = [&] { return pair.client.run([](Node&) { return cm_requests(); }); };
+  pair.server.stop();
+  pair.client.run([](Node&) { break_queue_pairs(); });
+  pair.client.send(kSmall);
+  keep_trying("three redials in 1.1 s", [&] {
+    const std::size_t before = requests();
+    std::this_thread::sleep_for(1100ms);
+    return requests() - before >= 3;
+  });
+  pair.server.resume();
+  EXPECT_EQ(pair.server.finish(pair.server.receive(kSmall)), 0);
+  pair.client.finish_all();
 }
 
 // What the soft adapter has on demand, brought about in the kernel's own verbs.

@@ -35,7 +35,8 @@ struct Tap {
   std::size_t ended = 0;
   std::string cm_request;
   std::atomic<std::size_t> cm_answers = 0;
-  std::function<void()> when_connected;
+  std::atomic<std::size_t> cm_requests = 0;
+  std::map<Milestone, std::function<void()>> actions;
   std::atomic<std::optional<std::uint8_t>> ack_timeout{std::nullopt};
 };
 
@@ -107,9 +108,9 @@ void on_initialised(ibv_qp* queue_pair) {
   if (life.lifetime == kStillborn) end_if_due(queue_pair, life);
 }
 
-void on_connected() {
+void on_reached(Milestone milestone) {
   std::unique_lock lock{tap().mutex};
-  const auto action = std::exchange(tap().when_connected, nullptr);
+  const auto action = std::exchange(tap().actions[milestone], nullptr);
   lock.unlock();
   if (action) action();
 }
@@ -121,6 +122,7 @@ void on_destroying(ibv_qp* queue_pair) {
 
 void on_requesting(const rdma_conn_param& parameters) {
   const std::scoped_lock lock{tap().mutex};
+  ++tap().cm_requests;
   tap().cm_request.assign(static_cast<const char*>(parameters.private_data),
                           parameters.private_data_len);
 }
@@ -168,11 +170,12 @@ std::string latest_cm_request() {
   return tap().cm_request;
 }
 
+std::size_t cm_requests() { return tap().cm_requests; }
 std::size_t cm_answers() { return tap().cm_answers; }
 
-void when_next_connected(std::function<void()> action) {
+void when_next(Milestone milestone, std::function<void()> action) {
   const std::scoped_lock lock{tap().mutex};
-  tap().when_connected = std::move(action);
+  tap().actions[milestone] = std::move(action);
 }
 
 }  // namespace sluice::api_test
@@ -183,6 +186,7 @@ extern "C" {
 [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
   ibv_qp* const made = UNTAPPED(ibv_create_qp)(domain, attributes);
   if (made != nullptr) sluice::api_test::on_created(made);
+  sluice::api_test::on_reached(sluice::api_test::Milestone::created);
   return made;
 }
 
@@ -191,9 +195,12 @@ extern "C" {
   attributes->timeout = sluice::api_test::tap().ack_timeout.load().value_or(attributes->timeout);
   if (attributes->qp_state == IBV_QPS_RESET) sluice::api_test::before_reset(queue_pair);
   const int code = UNTAPPED(ibv_modify_qp)(queue_pair, attributes, mask);
-  if (code == 0 && attributes->qp_state == IBV_QPS_INIT)
+  if (code == 0 && attributes->qp_state == IBV_QPS_INIT) {
     sluice::api_test::on_initialised(queue_pair);
-  if (code == 0 && attributes->qp_state == IBV_QPS_RTS) sluice::api_test::on_connected();
+    sluice::api_test::on_reached(sluice::api_test::Milestone::initialised);
+  }
+  if (code == 0 && attributes->qp_state == IBV_QPS_RTS)
+    sluice::api_test::on_reached(sluice::api_test::Milestone::connected);
   return code;
 }
 

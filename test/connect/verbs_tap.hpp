@@ -31,9 +31,12 @@ std::size_t lifetimes_ended();
 
 // The private data of the latest rdma_connect.
 std::string latest_cm_request();
-// How often rdma_accept has been called.
+// How often rdma_connect and rdma_accept have been called.
+std::size_t cm_requests();
 std::size_t cm_answers();
-// Once, on the thread that next makes a queue pair ready to send, just after it has.
-void when_next_connected(std::function<void()> action);
+
+enum class Milestone : std::uint8_t { created, initialised, connected };
+// Once, within the call that next takes a queue pair there.
+void when_next(Milestone milestone, std::function<void()> action);
 
 }  // namespace sluice::api_test

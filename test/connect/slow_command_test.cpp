@@ -1,0 +1,70 @@
+// Commands to a queue pair that the adapter's firmware is slow to answer.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "test/connect/verbs_tap.hpp"
+#include "test/method/fixture.hpp"
+
+namespace sluice::api_test {
+namespace {
+
+using SlowCommand = ApiTest;
+RUN_WIRED(SlowCommand, kIbNative, kRdmaNative, kRdmaNativeRoce);
+
+std::atomic<bool> firmware_is_busy = false;
+
+void hold_up(Process& side, Milestone milestone) {
+  side.run([=](Node&) {
+    when_next(milestone, [] {
+      firmware_is_busy = true;
+      while (firmware_is_busy) std::this_thread::sleep_for(1ms);
+    });
+  });
+}
+
+void await_command(Process& side) {
+  eventually("the command",
+             [&] { return side.run([](Node&) { return firmware_is_busy.load(); }); });
+}
+
+void let_go(Process& side) {
+  side.run([](Node&) { firmware_is_busy = false; });
+}
+
+TEST_P(SlowCommand, HoldsUpNeitherOtherPeersNorAFork) {
+  auto [server, client] = start_pair();
+  for (const Milestone each : {Milestone::created, Milestone::initialised, Milestone::connected}) {
+    hold_up(server, each);
+    Process& newcomer = start_client();
+    const Ticket first_word = newcomer.send_unexpected({});
+    await_command(server);
+    deliver(client, server, kSmall);
+    deliver(server, client, kLarge);
+    server.run([](Node&) {
+      const pid_t child = fork();
+      if (child == 0) _exit(0);
+      EXPECT_EQ(waitpid(child, nullptr, 0), child);
+    });
+    let_go(server);
+    EXPECT_EQ(newcomer.finish(first_word), 0);
+  }
+}
+
+TEST_P(SlowCommand, ThatOutlastsItsHandshakeLeavesNoQueuePair) {
+  Process& server = start_server();
+  Process& client = start_client({"peer_timeout_ms=1000"});
+  hold_up(client, Milestone::created);
+  const Ticket send = client.send_unexpected({});
+  await_command(client);
+  EXPECT_PRED1(is_retryable, client.finish(send));
+  let_go(client);
+  eventually("the QP to go",
+             [&] { return client.run([](Node&) { return live_queue_pairs(); }) == 0; });
+  greet(client, server);
+}
+
+}  // namespace
+}  // namespace sluice::api_test
