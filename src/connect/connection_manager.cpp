@@ -145,9 +145,9 @@ void ConnectionManager::start(Call& call, auto&& make_body) noexcept {
 
 void ConnectionManager::run_pending() noexcept {
   over_.clear_and_dispose(std::default_delete<Call>{});
-  path_workers_.resume_finished();
-  name_workers_.resume_finished();
-  while (!to_dial_.empty()) {
+  while (path_workers_.resume_one_finished() || name_workers_.resume_one_finished())
+    loop_.end_step();
+  for (; !to_dial_.empty(); loop_.end_step()) {
     const auto order = to_dial_.extract(to_dial_.begin());
     const auto [session, side] = order.key();
     const Status begun = attempt([&, id = session] { carry_out(id, order.mapped()); });

@@ -83,6 +83,7 @@ void ControlThread::run() noexcept {
 
 void ControlThread::take_turn(Instant latest_waking) noexcept try {
   manager_.run_pending();
+  if (stopping_) return;  // That lets go of the lock now and then.
   loop_->run_once(latest_waking);
   if (now() >= attendance_due_) check_attendance();
 } catch (const std::exception& thrown) {

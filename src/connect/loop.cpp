@@ -94,12 +94,13 @@ void Loop::wake() {
 
 Watch::Watch(Loop& loop, int descriptor, Interest interest, std::function<void()> action)
     : loop_{loop}, action_{std::move(action)} {
-  const auto on_ready = [](struct ev_loop*, ev_io* watcher, int) noexcept {
+  const auto on_ready = [](struct ev_loop* running, ev_io* watcher, int) noexcept {
     // If it fails, the descriptor is still ready next time.
     static_cast<void>(attempt([&] {
       const std::function<void()> own_copy = static_cast<Watch*>(watcher->data)->action_;
       own_copy();
     }));
+    owner_of(running).end_step();
   };
   ev_io_init(&watcher_, on_ready, descriptor, static_cast<int>(interest));
   watcher_.data = this;

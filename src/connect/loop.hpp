@@ -30,6 +30,8 @@ class Loop : Immovable {
   // Sleeps until a descriptor is ready, an engine timer is due or it is woken; then acts on that.
   void run_once(Instant latest_waking);
   void wake();
+  // A crowd of callers must not keep the lock from the data path for longer than one step.
+  void end_step() noexcept { shared_.let_others_in(); }
   // For threads that do not have the lock.
   [[nodiscard]] const Bell& bell() const { return bell_; }
 

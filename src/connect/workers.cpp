@@ -64,14 +64,14 @@ void Workers::serve(Queue& queue) {
   }
 }
 
-void Workers::resume_finished() {
+bool Workers::resume_one_finished() {
   std::unique_lock lock{queue_->mutex};
-  if (queue_->finished.empty()) return;
-  const Jobs finished = std::exchange(queue_->finished, {});
+  if (queue_->finished.empty()) return false;
+  const std::shared_ptr<Job> job = std::move(queue_->finished.front());
+  queue_->finished.pop_front();
   lock.unlock();
-  for (const std::shared_ptr<Job>& job : finished) {
-    if (job->waiter) job->waiter.resume();
-  }
+  if (job->waiter) job->waiter.resume();
+  return true;
 }
 
 // The threads did not come along, so they can be neither joined nor woken.

@@ -44,7 +44,8 @@ class Workers : Immovable {
   Workers(const Bell& bell, Ending ending);
   ~Workers();
 
-  void resume_finished();
+  // Returns whether there was one.
+  bool resume_one_finished();
 
   void before_fork() { queue_->mutex.lock(); }
   void after_fork_in_parent() { queue_->mutex.unlock(); }

@@ -32,6 +32,12 @@ class SharedEngine : Immovable {
       settle();
     mutex_.unlock();
   }
+  // Between two steps of a long visit.
+  void let_others_in() noexcept {
+    if (!mutex_.contended()) return;
+    unlock();
+    lock();
+  }
   // After a visit that left nothing to do and nothing to report. It is no cancellation point.
   void unlock_with_no_news() noexcept { mutex_.unlock(); }
 
