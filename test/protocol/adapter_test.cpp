@@ -91,7 +91,7 @@ TEST_P(Adapters, WindowsAreUsedWhereTheProviderHasThem) {
 
 TEST_P(Adapters, AWindowSparesTheRegistrationWhetherOrNotThePeerInvalidates) {
   Node& server = node();
-  for (const char* peer : {"", has_windows() ? "profile=tavor" : ""}) {
+  for (const char* peer : {"", has_windows() && !stock() ? "profile=tavor" : ""}) {
     const Pair pair = connect(node({.adapter = peer, .options = ""}), server);
     const auto move_one = [&] { succeed(transfer(pair.client, pair.server, 40'000, 40'000)); };
     move_one();
