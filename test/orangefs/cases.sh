@@ -395,26 +395,28 @@ round_trip_on_mount() {
   read_big | cmp big -
 }
 
-# Two servers, so that each message lies in strips.
+registrations_and_copies_of_client() {
+  "$libraries/sluice" stat --json --since-start "$(pidof pvfs2-client-core)" |
+    jq -c '.processes[0].counters | [.registrations, .copied_bytes]'
+}
+
+round_trip_is_free() {
+  local before
+  before=$(registrations_and_copies_of_client)
+  dd if=big of=mnt/big bs=4M oflag=direct conv=notrunc status=none && read_big >back &&
+    [[ $before == \[[0-9]*,[0-9]*\] && $(registrations_and_copies_of_client) == "$before" ]]
+}
+
+# Two servers, so that each message lies in strips. A buffer is registered at its first use, and
+# again if it has lain idle for some seconds.
 case_mount_neither_copies_nor_registers_with_windows() {
   [[ $subject == sluice ]] || skip "the counters are Sluice's"
   export SLUICE_OPTIONS=${SLUICE_OPTIONS-},memory_windows=on
   format 2
   start sluice 1 2
   mount_at_mnt sluice
-  costs() {
-    "$libraries/sluice" stat --json --since-start "$(pidof pvfs2-client-core)" |
-      jq -c '.processes[0].counters | [.registrations, .copied_bytes]'
-  }
-  # A buffer that lies idle for some seconds is unpinned, so a slow guest may need another try.
-  is_free() {
-    local before
-    before=$(costs)
-    dd if=big of=mnt/big bs=4M oflag=direct conv=notrunc status=none && read_big >back &&
-      [[ $before == \[[0-9]*,[0-9]*\] && $(costs) == "$before" ]]
-  }
   random_file big 8M
-  eventually 60 is_free
+  eventually 60 round_trip_is_free
   cmp big back
 }
 
