@@ -11,6 +11,7 @@
 
 #include "connect/terms.hpp"
 #include "host/exchanges.hpp"
+#include "session/resumable_session.hpp"
 #include "soft/simulation.hpp"
 #include "test/fuzz/fuzz.hpp"
 #include "test/support/links.hpp"
@@ -24,16 +25,18 @@ using namespace std::chrono_literals;
 constexpr std::size_t kGuardBytes = 16;
 constexpr std::byte kGuard{0xa5};
 constexpr std::size_t kMostSteps = 48;
+constexpr const char* kLowLimit = "pinned_limit=768K";
+constexpr const char* kLimitForTwoRails = "pinned_limit=4M";
 constexpr std::array<std::uint32_t, 8> kSizes{0, 1, 100, 16368, 16369, 20000, 40000, 70000};
 
 // One host with an engine, and a link that the engine has not been given.
 struct End {
-  End(soft::Simulation& world, const Clock& clock, const char* settings)
+  End(soft::Simulation& world, const Clock& clock, const char* settings,
+      const char* limit = kLowLimit)
       : host{world.add_host(settings)},
         engine{clock,
                jobs,
-               parse_options("pinned_limit=768K,unexpected_limit=0,unclaimed_limit=0,log=off", "")
-                   ->options,
+               parse_options("unexpected_limit=0,unclaimed_limit=0,log=off", limit)->options,
                {}} {
     demand(engine.adapters().open_descriptors().has_value(), "descriptors open");
   }
@@ -205,6 +208,7 @@ class Bout final : Clock, protocol::Connector {
   void open_side_link() {
     if (!dialect_.rails) return;
     if (victim_dials_) {
+      if (!side_identity_.is_side()) invite_side_dial();
       if (!side_identity_.is_side() || !connect_links(side_)) return;
       peers().on_dialed(session_, connection(side_identity_));
     } else {
@@ -214,6 +218,14 @@ class Bout final : Clock, protocol::Connector {
     }
     run(1);
     if (small() < 3) say(side_, hail());
+  }
+
+  void invite_side_dial() {
+    say(main_, announcement());
+    run(1);
+    const session::ResumableSession* const session = peer_->resumable_session();
+    if (session != nullptr && session->rails() != nullptr) session->rails()->try_all();
+    run(2);
   }
 
   std::vector<std::byte> hail() {
@@ -355,7 +367,8 @@ class Bout final : Clock, protocol::Connector {
   Mouth side_;
   verbs::MrHandle target_key_;
   verbs::MrHandle speech_key_;
-  End victim_{world_, *this, settings_};
+  End victim_{world_, *this, settings_,
+              victim_dials_&& script_.ConsumeBool() ? kLimitForTwoRails : kLowLimit};
   std::optional<host::Exchanges> exchanges_;
   protocol::Peer* peer_ = nullptr;
 };
