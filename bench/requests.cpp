@@ -1,9 +1,9 @@
 // Small requests, by callers that wait as OrangeFS does. Each role goes on until it is killed.
 //
-//   requests serve ADDRESS        answers them, and prints a line when it listens
-//   requests ask ADDRESS          makes one at a time, and prints when each began and how long it
-//   took requests join ADDRESS COUNT   makes one each on so many connections, and prints a line
-//   after the last requests nap                  only sleeps as an idle server does, without BMI
+//   serve ADDRESS        answers them, and prints a line when it listens
+//   ask ADDRESS          makes one at a time, and prints each one's start and length
+//   join ADDRESS COUNT   makes one on each of so many connections, and then prints a line
+//   nap                  only sleeps as an idle server does, without BMI
 #include <fmt/core.h>
 #include <poll.h>
 #include <unistd.h>
