@@ -56,15 +56,11 @@ def listens(port):
 def last_row(command, environment, port_flags=("-p", "-p")):
     """Runs a server and a client, and returns the fields of the client's last row of numbers."""
     port = free_port()
-    with subprocess.Popen([*command, port_flags[0], str(port)], env=os.environ | environment,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            deadline = time.monotonic() + TIME_LIMIT_S
-            while server.poll() is None and not listens(port) and time.monotonic() < deadline:
-                time.sleep(0.2)
-            output = output_of([*command, port_flags[1], str(port), "127.0.0.1"], environment)
-        finally:
-            server.kill()
+    with running([*command, port_flags[0], str(port)], environment, subprocess.DEVNULL) as server:
+        deadline = time.monotonic() + TIME_LIMIT_S
+        while server.poll() is None and not listens(port) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        output = output_of([*command, port_flags[1], str(port), "127.0.0.1"], environment)
     rows = [line.replace(",", " ").split() for line in output.splitlines()]
     rows = [row for row in rows if row and row[0].isdigit()]
     if not rows:

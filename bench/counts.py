@@ -25,14 +25,17 @@ def unready_per_thousand(sluice):
     return 1000 * total("rnr_events") / total("posts")
 
 
-def gain_from_job_threads(sluice, registration_us, rounds):
-    def rate(options):
-        command = [sluice, "stress", "--soft", "--json", "-q", "0", "-w", "write", "-p", "1", "-d", "2"]
-        environment = {"SLUICE_SOFT": f"profile=tavor,registration_us={registration_us}",
-                       "SLUICE_OPTIONS": options}
+def gains_from_job_threads(sluice, registration_us, size_kib, rounds):
+    """Over one job at a time. With free registrations it shows the most that the processors allow."""
+    def rate(options, blocks_us=registration_us):
+        command = [sluice, "stress", "--soft", "--json", "-q", "0", "-w", "write", "-p", "1", "-c", "8",
+                   "-s", f"{size_kib}K", "-d", "1"]
+        environment = {"SLUICE_SOFT": f"profile=tavor,registration_us={blocks_us}", "SLUICE_OPTIONS": options}
         return json.loads(contenders.output_of(command, environment))["bytes_per_second"]
 
-    return pairs.ratio(*zip(*((rate(""), rate("job_threads=1")) for _ in range(rounds))))
+    usual, serial, free = zip(*((rate(""), rate("job_threads=1"), rate("", 0)) for _ in range(rounds)))
+    case = f"Writes of {size_kib} KiB over `job_threads=1`, a registration blocking for {registration_us} us"
+    return {case: pairs.ratio(usual, serial), f"{case}: the most": pairs.ratio(free, serial)}
 
 
 def main(build, rounds, output):
@@ -75,10 +78,10 @@ def main(build, rounds, output):
             counts[f"{label} per 256 KiB transfer, {how} memory windows"] = bulk[name]
     (stock,) = run("mlx5", "bulk", {"SLUICE_OPTIONS": "dialect=stock"})
     counts["Registrations per 256 KiB transfer in stock's dialect, with memory windows"] = stock["registrations"]
-    gains = {f"Writes of 32 clients over `job_threads=1`, no windows, a registration blocking for {time} us":
-             gain_from_job_threads(f"{build}/.libs/sluice", time, int(rounds)) for time in (50, 200)}
-    gains["An idle server's processor time on the soft adapter, over a bare loop's"] = (
-        idle.over_bare_loop(build, soft("mlx5")))
+    gains = {f"{name}, over a bare loop's processor time": ratio
+             for name, ratio in idle.over_bare_loop(build, soft("mlx5")).items()}
+    for time_us, size_kib in ((50, 32), (50, 256), (200, 256)):
+        gains |= gains_from_job_threads(f"{build}/.libs/sluice", time_us, size_kib, int(rounds))
     gains |= zip((f"99th percentile of small requests while {storm.CLIENTS:,} clients connect, over the quiet one",
                   "The same when they connect to another server on the host"),
                  storm.over_quiet(build, soft("mlx5,qp_command_us=300"), int(rounds)))

@@ -17,3 +17,8 @@ noinst_PROGRAMS += bench/requests
 bench_requests_SOURCES = bench/requests.cpp
 bench_requests_LDFLAGS = $(RUN_IN_PLACE)
 bench_requests_LDADD = $(bench_stream_LDADD)
+
+noinst_PROGRAMS += bench/floor
+bench_floor_SOURCES = bench/floor.cpp
+bench_floor_LDFLAGS = $(RUN_IN_PLACE)
+bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)

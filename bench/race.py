@@ -6,7 +6,7 @@ import os
 import sys
 
 import contenders
-import idle
+import floor
 
 
 def race(entrants, rounds):
@@ -43,6 +43,14 @@ def ring_bytes(build):
     return json.loads(contenders.output_of(command, {}))["benchmarks"][0]["bytes_per_peer"]
 
 
+def over_plain_verbs(build):
+    methods = {"Sluice": {}}
+    if stock := contenders.orangefs_library():
+        methods["stock"] = {"LD_PRELOAD": stock}
+    return {f"{name}, {measure}, in turns with plain verbs": ratio for name, environment in methods.items()
+            for measure, ratio in floor.over_raw_verbs(build, environment).items()}
+
+
 def main(build, rounds, output):
     sluice = f"{build}/.libs/sluice"
     device = min(os.listdir("/sys/class/infiniband"))
@@ -50,8 +58,7 @@ def main(build, rounds, output):
     samples, failures = race({name: how for name, how in everyone.items() if how}, int(rounds))
     results = {"device": device, "samples": samples, "failures": failures,
                "left_out": [name for name, how in everyone.items() if not how],
-               "gains": {f"An idle server's processor time on {device}, over a bare loop's":
-                         idle.over_bare_loop(build, {})},
+               "gains": over_plain_verbs(build),
                "slowest_over_fastest": fairness(sluice)}
     if rings := ring_bytes(build):
         results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}

@@ -1,6 +1,7 @@
 """What a crowd of new clients does to the small requests of one that is there already."""
 
 import contextlib
+import os
 import statistics
 import tempfile
 import time
@@ -11,23 +12,35 @@ import pairs
 CLIENTS = 1000
 
 
+def keep_apart(process, near, far):
+    """Its calling thread gets the near processor, and the others, with those that they start, the far one."""
+    for thread in map(int, os.listdir(f"/proc/{process.pid}/task")):
+        os.sched_setaffinity(thread, {near if thread == process.pid else far})
+
+
 def percentiles(build, environment, crowd_calls_it):
     """The 99th before the crowd comes, and while it connects. It may call another server instead,
-    which shows how much of the delay is only from sharing this host's processors."""
+    which shows how much of the delay is only from sharing this host. The request and its answer have one
+    processor to themselves, as they would on a large host, and all else shares another."""
     program = f"{build}/bench/requests"
     ports = [contenders.free_port(), contenders.free_port()]
     own, other = (f"ib://127.0.0.1:{port}" for port in ports)
     environment = environment | {"SLUICE_OPTIONS": "log=error"}
     with tempfile.TemporaryFile("w+") as log, contextlib.ExitStack() as stack:
-        for address in (own, other):
-            stack.enter_context(contenders.running([program, "serve", address], environment)).stdout.readline()
-        with contenders.running([program, "ask", own], environment, log):
+        near, *_, far = sorted(os.sched_getaffinity(0))
+        for address, processor in ((own, near), (other, far)):
+            server = stack.enter_context(contenders.running([program, "serve", address], environment))
+            server.stdout.readline()
+            keep_apart(server, processor, far)
+        with contenders.running([program, "ask", own], environment, log) as asker:
             time.sleep(0.5)
+            keep_apart(asker, near, far)
             began = time.monotonic()
             time.sleep(1)
             came = time.monotonic()
             # It stands for other hosts, so it gets only the processor time that is left over.
-            command = ["chrt", "--idle", "0", program, "join", own if crowd_calls_it else other, str(CLIENTS)]
+            command = ["taskset", "-c", str(far), "chrt", "--idle", "0",
+                       program, "join", own if crowd_calls_it else other, str(CLIENTS)]
             if not stack.enter_context(contenders.running(command, environment)).stdout.readline():
                 raise contenders.Failed("the crowd did not get in")
             ended = time.monotonic()

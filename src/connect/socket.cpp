@@ -99,9 +99,14 @@ bool Socket::hung_up() const {
   return poll(&polled, 1, 0) > 0;
 }
 
-void Socket::write(wire::Bytes bytes) {
+void Socket::write(wire::Bytes bytes) { send_all(bytes, 0); }
+
+void Socket::write_first(wire::Bytes bytes) { send_all(bytes, MSG_MORE); }
+
+void Socket::send_all(wire::Bytes bytes, int flags) {
   errno = ENOBUFS;
-  const ssize_t count = send(descriptor_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  const ssize_t count =
+      send(descriptor_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL | flags);
   if (std::cmp_not_equal(count, bytes.size())) give_up(system_failure(errno, "the peer's socket"));
 }
 

@@ -29,11 +29,15 @@ class Socket {
   [[nodiscard]] bool hung_up() const;
   // A handshake's few bytes always fit in the socket's buffer. Never raises SIGPIPE.
   void write(wire::Bytes bytes);
+  // The same, but it leaves with the next write.
+  void write_first(wire::Bytes bytes);
 
   // Whether the process is close to its limit on descriptors.
   [[nodiscard]] bool descriptors_are_short() const;
 
  private:
+  void send_all(wire::Bytes bytes, int flags);
+
   Loop* loop_;
   Descriptor descriptor_;
 };

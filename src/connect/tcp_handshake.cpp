@@ -83,7 +83,8 @@ class TcpSteps {
     const verbs::Port& first =
         early && is_question(*early) ? choice_->closest_port() : choice_->cautious_port();
     co_await prepare_greeting(&first);
-    socket_.write(hello());
+    // A stock connector waits for the hello. One that has asked already gets all in one segment.
+    early&& is_question(*early) ? socket_.write_first(hello()) : socket_.write(hello());
     const SyncWord word = co_await read_sync();
     if (!is_question(word) || !native) {
       assume_stock_terms();
@@ -94,7 +95,7 @@ class TcpSteps {
     }
 
     make_offer();
-    write_sync(SyncWord::answer);
+    socket_.write_first(encode(SyncWord::answer));
     write_offer();
     co_await read_offer();
     const verbs::Port* const greeted_from = port_;
@@ -153,9 +154,8 @@ class TcpSteps {
 
   // In one segment, which only a connector that can change ports sends.
   void write_greeting(SyncWord word) {
-    std::array<std::byte, wire::kHelloBytes + wire::kSyncBytes> bytes{};
-    std::ranges::copy(encode(word), std::ranges::copy(hello(), bytes.begin()).out);
-    socket_.write(bytes);
+    socket_.write_first(hello());
+    write_sync(word);
   }
 
   // A wrong guess costs a QP and a round trip, no more.

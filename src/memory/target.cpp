@@ -32,17 +32,19 @@ Result<Target> Target::expose(Heap& heap, const std::shared_ptr<Domain>& domain,
   } else if (const Status fits = check_fits_whole(heap.budget(), wanted); !fits) {
     return forward_failure(fits);
   }
-  const std::size_t run = cursor.peek_run(wanted).size();
-  if (run < wanted && run >= kShortestWindow && !rules.all_at_once) {
-    Target target{cursor, run};
-    target.exposure_ = Exposure::by_window(heap, domain, cursor.peek_run(run));
+  const Span run = cursor.peek_run(wanted);
+  const auto stands_alone_from = [&](std::size_t shortest) {
+    return run.size() == wanted || (run.size() >= shortest && !rules.all_at_once);
+  };
+  Target target{cursor, run.size()};
+  if (stands_alone_from(std::min(kShortestWindow, rules.copy_limit + 1))) {
+    target.exposure_ = Exposure::by_window(heap, domain, run);
     if (target.exposure_) return target;
   }
-  const bool in_place = run == wanted || (run > rules.copy_limit && !rules.all_at_once);
-
-  Target target{cursor, in_place ? run : wanted};
-  Status opened = in_place ? target.open_in_place(heap, domain, rules.copy_limit)
-                           : target.open_bounce(heap, domain);
+  const bool spares_registration = domain->uses_windows() && run.size() <= rules.copy_limit;
+  const bool in_place = stands_alone_from(rules.copy_limit + 1) && !spares_registration;
+  if (!in_place) target.bytes_ = wanted;
+  Status opened = in_place ? target.open_in_place(heap, domain) : target.open_bounce(heap, domain);
   if (!opened) return forward_failure(opened);
   return target;
 }
@@ -53,12 +55,8 @@ Status Target::open_by_registration(Heap& heap, const Domain& domain, Span span)
   });
 }
 
-Status Target::open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain,
-                             std::size_t copy_limit) {
+Status Target::open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain) {
   const Span run = destination_.peek_run(bytes_);
-  exposure_ = Exposure::by_window(heap, domain, run);
-  if (exposure_) return {};
-  if (domain->uses_windows() && bytes_ <= copy_limit) return open_bounce(heap, domain);
   Status opened = open_by_registration(heap, *domain, run);
   if (opened || opened.error().code == Errc::no_memory) return opened;
   // Some memory cannot be pinned at all, such as a shared mapping of a file.

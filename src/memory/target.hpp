@@ -33,7 +33,7 @@ class Target {
   Target(const Cursor& destination, std::size_t bytes) : destination_{destination}, bytes_{bytes} {}
 
   Status open_by_registration(Heap& heap, const Domain& domain, Span span);
-  Status open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain, std::size_t copy_limit);
+  Status open_in_place(Heap& heap, const std::shared_ptr<Domain>& domain);
   Status open_bounce(Heap& heap, const std::shared_ptr<Domain>& domain);
 
   Cursor destination_;

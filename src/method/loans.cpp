@@ -10,8 +10,12 @@ namespace {
 
 // Never destroyed, since a loan may end in an exit handler.
 std::vector<memory::Span>& loans() {
-  static auto* const all = std::make_unique<std::vector<memory::Span>>().release();
-  return *all;
+  static union Lasting {
+    Lasting() : all{} {}
+    ~Lasting() {}  // NOLINT(modernize-use-equals-default): that would delete it.
+    std::vector<memory::Span> all;
+  } lasting;
+  return lasting.all;
 }
 
 std::uintptr_t end_of(memory::Span span) { return memory::address_of(span) + span.size(); }
@@ -34,11 +38,7 @@ bool add_loan(memory::Span loan) {
 
 bool end_loan(const std::byte* start) noexcept {
   for_each_instance([&](Instance& instance) { instance.engine().heap().give_back(start); });
-  const auto erase = [&] {
-    return Result<bool>{
-        std::erase_if(loans(), [&](memory::Span each) { return each.data() == start; }) > 0};
-  };
-  return attempt(erase).value_or(false);
+  return std::erase_if(loans(), [&](memory::Span each) { return each.data() == start; }) > 0;
 }
 
 void tell_loans_to(memory::Heap& heap) {

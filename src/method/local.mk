@@ -3,6 +3,8 @@ method_sources = \
   src/method/guarded.hpp \
   src/method/instance.cpp \
   src/method/instance.hpp \
+  src/method/loans.cpp \
+  src/method/loans.hpp \
   src/method/method.cpp \
   src/method/method.hpp \
   src/method/method_addresses.cpp \
@@ -14,8 +16,6 @@ method_sources = \
 
 # A unit of their own: see message_slots.hpp.
 slots_sources = \
-  src/method/loans.cpp \
-  src/method/loans.hpp \
   src/method/message_slots.cpp \
   src/method/message_slots.hpp \
   src/method/method_posts.cpp \

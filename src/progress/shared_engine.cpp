@@ -85,12 +85,23 @@ void SharedEngine::tell_news() {
 
 void SharedEngine::keep_waiting(Duration patience, const std::function<bool()>& ready,
                                 int watched) {
+  if (engine_.activity() != activity_seen_ && spin_.is_allowed() && poll_briefly(ready)) return;
   const Instant deadline = now() + patience;
   while (pause(deadline, watched)) {
     progress();
     if (ready()) break;
   }
   if (any_behind_sleeper()) behind_sleeper_.notify_all();  // One of them must take over.
+}
+
+// For about a round trip on hardware. Reading the clock, or yielding, would delay a quick answer.
+bool SharedEngine::poll_briefly(const std::function<bool()>& ready) {
+  constexpr int kPolls = 128;
+  for (int polls = 0; polls < kPolls && waiters_ == 0 && !mutex_.contended(); ++polls) {
+    progress();
+    if (ready()) return true;
+  }
+  return false;
 }
 
 // Returns false once the deadline has passed.

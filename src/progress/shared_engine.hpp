@@ -85,6 +85,7 @@ class SharedEngine : Immovable {
   void help();
   void leave_jobs();
   void tell_news();
+  bool poll_briefly(const std::function<bool()>& ready);
   bool pause(Instant deadline, int watched);
   void sleep_on_adapters(Duration most, int watched);
 

@@ -18,6 +18,8 @@ class Spin {
   // With a fixed length it never yields.
   explicit Spin(std::optional<Duration> fixed) : fixed_{fixed} {}
 
+  [[nodiscard]] bool is_allowed() const { return fixed_ != Duration{}; }
+
   void on_traffic(Instant now) {
     const Duration gap = now - std::exchange(traffic_at_, now);
     length_ =
@@ -27,14 +29,12 @@ class Spin {
   [[nodiscard]] Way way_at(Instant now) const {
     const Duration gap = now - traffic_at_;
     if (gap >= fixed_.value_or(length_)) return Way::sleep;
-    return fixed_ || gap < kWithoutYielding ? Way::poll : Way::yield;
+    return fixed_ ? Way::poll : Way::yield;  // The thread that is to answer may want this core.
   }
 
  private:
   static constexpr Duration kShortest = std::chrono::microseconds{100};
   static constexpr Duration kLongest = std::chrono::milliseconds{2};
-  // A round trip on hardware. For longer, the thread that is to answer may want this core.
-  static constexpr Duration kWithoutYielding = std::chrono::microseconds{5};
 
   std::optional<Duration> fixed_;
   Duration length_ = kShortest;

@@ -18,9 +18,8 @@ class Spins : public testing::Test {
   Instant now{1h};
 };
 
-TEST_F(Spins, PollsThenYieldsThenSleeps) {
+TEST_F(Spins, YieldsThenSleeps) {
   traffic_after(1s);
-  EXPECT_EQ(spin.way_at(now + 1us), poll);
   EXPECT_EQ(spin.way_at(now + 99us), yield);
   EXPECT_EQ(spin.way_at(now + 100us), sleep);
 }
@@ -46,6 +45,8 @@ TEST_F(Spins, AFixedLengthNeitherAdaptsNorYields) {
   traffic_after(1ms, 2);
   EXPECT_EQ(spin.way_at(now + 299us), poll);
   EXPECT_EQ(spin.way_at(now + 300us), sleep);
+  EXPECT_TRUE(spin.is_allowed());
+  EXPECT_FALSE(Spin{0us}.is_allowed());
 }
 
 }  // namespace

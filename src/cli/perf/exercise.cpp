@@ -34,14 +34,16 @@ void Exercise::run() {
   channel_.finish_sends();
 }
 
-// Each side posts its next receive while its message is on the way.
+// Each side posts its next receive, and this one reads the clock, while its message is on the way.
 void Exercise::ping() {
-  Buffer* spare = nullptr;
+  channel_.send(sources_[0]);
   Clock::time_point start = Clock::now();
   for (Duration& round_trip : round_trips_) {
-    channel_.send(sources_[0]);
-    if (spare != nullptr) channel_.receive(*spare);
-    spare = &channel_.next_received();
+    Buffer& buffer = channel_.next_received();
+    if (&round_trip != &round_trips_.back()) {
+      channel_.send(sources_[0]);
+      channel_.receive(buffer);
+    }
     const Clock::time_point end = Clock::now();
     round_trip = end - std::exchange(start, end);
   }

@@ -1,0 +1,217 @@
+// What the least program on plain verbs costs, so that BMI's figures have a floor to stand beside.
+//
+//   race ADDRESS ROUNDS   two processes use verbs and BMI in turns of a fraction of a second, which
+//                         a drift in the machine's speed hardly parts; prints each turn's figure
+//   nap                   only polls a completion queue and sleeps on it for 10 ms, until killed
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "cli/failure.hpp"
+#include "cli/perf/exercise.hpp"
+#include "test/soft/rig.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using cli::Clock;
+using cli::Role;
+using cli::perf::Case;
+using soft::test::check;
+
+constexpr std::uint64_t kRoundTrips = 512;
+constexpr std::uint64_t kTransfers = 32;
+constexpr std::uint32_t kTransferBytes = 256 * 1024;
+constexpr std::uint32_t kSmallBytes = 8;
+constexpr std::uint64_t kOpenTransfers = 8;
+constexpr int kIdleMs = 10;
+
+double latency_us(std::vector<cli::Duration> round_trips) {
+  if (round_trips.empty()) return 0;
+  std::ranges::sort(round_trips);
+  return 1e6 * cli::to_seconds(round_trips[round_trips.size() / 2]) / 2;
+}
+
+double bandwidth_since(Clock::time_point start) {
+  return kTransfers * kTransferBytes / cli::to_seconds(Clock::now() - start);
+}
+
+// One connection, used as perftest uses it.
+class Verbs {
+ public:
+  Verbs(const soft::test::Child& other, Role role) : role_{role} {
+    ibv_port_attr port{};
+    check(ibv_query_port(node_.context, node_.port_number, &port) == 0, "ibv_query_port");
+    other.connect(node_, {.mtu = port.active_mtu});
+    for (int i = 0; i < 8; ++i) receive();
+    other.tell(soft::test::Target{memory_.address(), memory_.mr->rkey});
+    target_ = other.hear<soft::test::Target>();
+  }
+
+  double latency() {
+    std::vector<cli::Duration> round_trips(kRoundTrips);
+    if (role_ == Role::client) send();
+    Clock::time_point start = Clock::now();
+    for (cli::Duration& round_trip : round_trips) {
+      await_message();
+      if (role_ == Role::server || &round_trip != &round_trips.back()) send();
+      receive();
+      const Clock::time_point end = Clock::now();
+      round_trip = end - std::exchange(start, end);
+    }
+    return latency_us(std::move(round_trips));
+  }
+
+  // A receiver that is to hear of its messages polls meanwhile, which perftest's does not.
+  double bandwidth_to_poller() {
+    const double figure = bandwidth();
+    role_ == Role::client ? send() : await_message();
+    if (role_ == Role::server) receive();
+    return figure;
+  }
+
+  double bandwidth() {
+    if (role_ == Role::server) return 0;
+    const Clock::time_point start = Clock::now();
+    for (std::uint64_t posted = 0, done = 0; done < kTransfers;) {
+      if (posted < std::min(kTransfers, done + kOpenTransfers)) {
+        node_.post(
+            soft::test::Work::write(posted++, {memory_.whole()}, target_.address, target_.rkey));
+      } else if (next_completion() == IBV_WC_RDMA_WRITE) {
+        ++done;
+      }
+    }
+    return bandwidth_since(start);
+  }
+
+ private:
+  void send() {
+    ibv_send_wr request{};
+    request.sg_list = &small_;
+    request.num_sge = 1;
+    request.opcode = IBV_WR_SEND;
+    request.send_flags = IBV_SEND_INLINE | (++sends_ % 16 == 0 ? unsigned{IBV_SEND_SIGNALED} : 0);
+    ibv_send_wr* refused = nullptr;
+    check(ibv_post_send(node_.qp, &request, &refused) == 0, "ibv_post_send");
+  }
+  void receive() {
+    ibv_recv_wr request{0, nullptr, &small_, 1};
+    ibv_recv_wr* refused = nullptr;
+    check(ibv_post_recv(node_.qp, &request, &refused) == 0, "ibv_post_recv");
+  }
+  void await_message() const {
+    while (next_completion() != IBV_WC_RECV) {
+    }
+  }
+  [[nodiscard]] ibv_wc_opcode next_completion() const {
+    ibv_wc completion{};
+    int count = 0;
+    while (count == 0) count = ibv_poll_cq(node_.cq, 1, &completion);
+    check(count == 1 && completion.status == IBV_WC_SUCCESS, "ibv_poll_cq");
+    return completion.opcode;
+  }
+
+  Role role_;
+  soft::test::Node node_{{.cap = {64, 16, 1, 1, 48}}};
+  soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
+  ibv_sge small_ = memory_.piece(0, kSmallBytes);
+  soft::test::Target target_{};
+  std::uint64_t sends_ = 0;
+};
+
+// The exercises of `sluice perf`.
+class Bmi {
+ public:
+  Bmi(const soft::test::Child& other, Role role, const std::string& address)
+      : role_{role}, session_{role, address} {
+    other.tell(true);
+    check(other.hear<bool>(), "the other's start");
+    if (role == Role::client) {
+      cli::perf::Channel channel{context_, peer_, kIdleMs};
+      channel.send_unexpected(note_);
+      channel.finish_sends();
+      return;
+    }
+    BMI_unexpected_info greeting{};
+    for (int count = 0; count == 0;) {
+      cli::check_bmi(BMI_testunexpected(1, &count, &greeting, kIdleMs), "BMI_testunexpected");
+    }
+    peer_ = greeting.addr;
+    BMI_unexpected_free(peer_, greeting.buffer);
+  }
+
+  double measure(Case which, int idle_ms) {
+    const bool small = which == Case::latency;
+    cli::perf::Trial trial = cli::perf::standard_trial(which, small ? kSmallBytes : kTransferBytes);
+    trial.iterations = small ? kRoundTrips : kTransfers;
+    cli::perf::Channel channel{context_, peer_, idle_ms};
+    cli::perf::Exercise exercise{session_, channel, trial, role_};
+    if (role_ == Role::server) channel.send_note(note_);
+    channel.receive_note(note_);
+    const Clock::time_point start = Clock::now();
+    if (role_ == Role::client) channel.send_note(note_);
+    exercise.run();
+    const double figure = small ? latency_us(exercise.take_round_trips()) : bandwidth_since(start);
+    // The stock method moves nothing between calls, so neither end leaves before the other is done.
+    role_ == Role::server ? channel.send_note(note_) : channel.receive_note(note_);
+    return figure;
+  }
+
+ private:
+  Role role_;
+  cli::Session session_;
+  cli::Context context_;
+  BMI_addr_t peer_ = session_.server();
+  cli::perf::Buffer note_{session_, BMI_PRE_ALLOC, kSmallBytes};
+};
+
+void take_turns(const soft::test::Child& other, Role role, const std::string& address, int rounds) {
+  Verbs verbs{other, role};
+  Bmi bmi{other, role, address};
+  const auto turn = [&](const char* name, auto&& measure) {
+    other.tell(true);
+    check(other.hear<bool>(), "the other's turn");
+    const double figure = measure();
+    if (role == Role::client) fmt::print("{}\t{}\n", name, figure);
+  };
+  for (int round = 0; round < rounds; ++round) {
+    turn("latency", [&] { return bmi.measure(Case::latency, 0); });
+    turn("raw latency", [&] { return verbs.latency(); });
+    turn("latency, waiting", [&] { return bmi.measure(Case::latency, kIdleMs); });
+    turn("bandwidth", [&] { return bmi.measure(Case::bandwidth, 0); });
+    turn("raw bandwidth", [&] { return verbs.bandwidth(); });
+    turn("plain writes to a receiver that polls", [&] { return verbs.bandwidth_to_poller(); });
+    turn("read, waiting", [&] { return bmi.measure(Case::read, kIdleMs); });
+    turn("read", [&] { return bmi.measure(Case::read, 0); });
+  }
+}
+
+[[noreturn]] void nap() {
+  const soft::test::Node node;
+  check(ibv_req_notify_cq(node.cq, 0) == 0, "ibv_req_notify_cq");
+  for (;;) check(!node.poll() && !soft::test::is_readable(node.channel->fd, kIdleMs), "a nap");
+}
+
+}  // namespace
+}  // namespace sluice::bench
+
+int main(int count, char** given) try {
+  using namespace sluice;
+  const std::vector<std::string> words{given + 1, given + count};
+  if (words.size() == 1 && words[0] == "nap") bench::nap();
+  if (words.size() != 3 || words[0] != "race") {
+    throw cli::Failure("usage: floor race ADDRESS ROUNDS, or floor nap");
+  }
+  const int rounds = std::stoi(words[2]);
+  const soft::test::Child server{[&](const soft::test::Child& client) {
+    bench::take_turns(client, cli::Role::server, words[1], rounds);
+  }};
+  bench::take_turns(server, cli::Role::client, words[1], rounds);
+} catch (const std::exception& thrown) {
+  static_cast<void>(std::fprintf(stderr, "floor: %s\n", thrown.what()));
+  return 1;
+}
