@@ -37,6 +37,7 @@ if [[ $1 != --contend ]]; then
 fi
 
 method=sluice libraries=$(realpath "$2")
+sluice=$libraries/sluice
 [[ $2 != stock ]] || method=stock
 prefix=$ORANGEFS_PREFIX programs=/nonexistent scheme=ib fabric=rxe
 cd "$(mktemp -d)"

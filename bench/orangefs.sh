@@ -3,7 +3,7 @@
 # guest's cables. Prints the bytes a second of a large write.
 set -euo pipefail
 # shellcheck disable=SC2034 # cluster.sh reads these.
-prefix=$ORANGEFS_PREFIX libraries=$LD_LIBRARY_PATH programs=/nonexistent scheme=ib fabric=rxe
+prefix=$ORANGEFS_PREFIX libraries=$LD_LIBRARY_PATH sluice=$LD_LIBRARY_PATH/sluice programs=/nonexistent scheme=ib fabric=rxe
 cluster=$(dirname "$(realpath "$0")")/../test/orangefs/cluster.sh
 cd "$(mktemp -d)"
 # shellcheck source=test/orangefs/cluster.sh

@@ -33,7 +33,8 @@ Result<const bmi_method_ops*> HostObject::keep_stock_if_old(const bmi_method_ops
   const std::string symbol = text("{}_ops", ours.method_name);
   const auto* const stock = static_cast<const bmi_method_ops*>(find(symbol.c_str()));
   if (stock == nullptr || stock->initialize == ours.initialize) return nullptr;
-  if (!has_same_layout(stock, ours)) return failure(Errc::invalid_argument, "{}", kOtherLayout);
+  if (!has_same_layout(stock, ours.method_name))
+    return failure(Errc::invalid_argument, "{}", kOtherLayout);
   if (!predates_options(handle_)) return nullptr;
 
   void* const bound = dlsym(RTLD_DEFAULT, symbol.c_str());

@@ -7,12 +7,12 @@
 
 namespace sluice::host {
 
-bool has_same_layout(const bmi_method_ops* theirs, const bmi_method_ops& ours) {
+bool has_same_layout(const bmi_method_ops* theirs, const char* method_name) {
   Dl_info object{};
   void* symbol = nullptr;
   return dladdr1(theirs, &object, &symbol, RTLD_DL_SYMENT) != 0 && symbol != nullptr &&
-         static_cast<ElfW(Sym)*>(symbol)->st_size == sizeof ours &&
-         theirs->method_name != nullptr && std::strcmp(theirs->method_name, ours.method_name) == 0;
+         static_cast<ElfW(Sym)*>(symbol)->st_size == sizeof *theirs &&
+         theirs->method_name != nullptr && std::strcmp(theirs->method_name, method_name) == 0;
 }
 
 // Release numbers do not tell (2.9.8 calls itself 2.9.7); the stock parser for those options does.

@@ -8,8 +8,10 @@ namespace sluice::host {
 
 inline constexpr auto kOtherLayout = "its method table is not that of OrangeFS 2.9.8 to 2.10";
 inline constexpr auto kTooOld = "its OrangeFS is older than 2.9.8";
+// A host without InfiniBand shows its release only in the parser of its configuration.
+inline constexpr auto kDirectiveSince298 = "BMIOpts";
 
-[[nodiscard]] bool has_same_layout(const bmi_method_ops* theirs, const bmi_method_ops& ours);
+[[nodiscard]] bool has_same_layout(const bmi_method_ops* theirs, const char* method_name);
 
 // Old hosts pass initialize() no options, but garbage in their place. `host` is for dlsym().
 [[nodiscard]] bool predates_options(void* host);

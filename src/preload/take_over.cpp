@@ -3,30 +3,26 @@
 //
 // liborangefs starts BMI from a constructor, so this library is linked to be initialised before all
 // others, libc included. It must do without the environment and stdio streams.
-#include <dlfcn.h>
-#include <sys/uio.h>
-#include <unistd.h>
+#include "preload/take_over.hpp"
 
-#include <array>
-#include <cstring>
+#include <dlfcn.h>
+
+#include <atomic>
 #include <span>
 #include <utility>
 
 #include "host/abi.hpp"
 #include "host/overwrite.hpp"
 #include "host/stock_table.hpp"
+#include "preload/complain.hpp"
 #include "sluice.h"
 
 namespace sluice::preload {
 namespace {
 
-void print(auto... words) {
-  const std::array pieces{iovec{const_cast<char*>(words), std::strlen(words)}...};
-  [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, pieces.data(), pieces.size());
-}
-
 // Before glibc 2.34, libpthread takes the one place at the head of the constructors, so liborangefs
-// may have started a method already. Only the core that owns the table is asked.
+// may have started a method already, in a lookup that did not come through hooks.cpp. Only the core
+// that owns the table is asked.
 bool may_be_running(const bmi_method_ops* table) {
   void* const get_info = dlsym(RTLD_DEFAULT, "BMI_get_info");
   Dl_info core{};
@@ -41,7 +37,7 @@ bool may_be_running(const bmi_method_ops* table) {
 const char* replace(const char* symbol, const bmi_method_ops& ours) {
   auto* theirs = static_cast<bmi_method_ops*>(dlsym(RTLD_DEFAULT, symbol));
   if (theirs == nullptr) return nullptr;
-  if (!host::has_same_layout(theirs, ours)) return host::kOtherLayout;
+  if (!host::has_same_layout(theirs, ours.method_name)) return host::kOtherLayout;
   if (theirs->initialize == ours.initialize) return nullptr;  // libsluice's own, or a copy of it
   if (host::predates_options(RTLD_DEFAULT)) return host::kTooOld;
   if (may_be_running(theirs)) {
@@ -53,16 +49,22 @@ const char* replace(const char* symbol, const bmi_method_ops& ours) {
   return nullptr;
 }
 
-[[gnu::constructor]] void take_over(int argc, char** argv) {
+[[gnu::constructor]] void on_load(int argc, char** argv) {
+  take_over(argc > 0 ? argv[0] : "this program");
+}
+
+}  // namespace
+
+void take_over(const char* program) {
+  static constinit std::atomic_flag done;
+  if (done.test_and_set()) return;
   for (const auto& [scheme, symbol] : {std::pair{"ib", "bmi_ib_ops"}, {"rdma", "bmi_rdma_ops"}}) {
     const bmi_method_ops& ours = *sluice_method(scheme);
     if (const char* reason = replace(symbol, ours); reason != nullptr) {
-      print("sluice: ", argc > 0 ? argv[0] : "this program", " keeps the stock ", ours.method_name,
-            ": ", reason, "\n");
+      complain(program, " keeps the stock ", ours.method_name, ": ", reason);
     }
   }
   dlerror();  // the program should not find our failed lookups
 }
 
-}  // namespace
 }  // namespace sluice::preload

@@ -95,13 +95,35 @@ case_read_only_export() {
   copy_both_ways "$subject" 1000
 }
 
+# exercise_over PLACE SCHEME METHOD: as a client whose tab file has only that extra address.
+exercise_over() (
+  mkdir "$2" && cd "$2" || exit
+  echo "$(extra_address 1 "$1" "$2")/orangefs /orangefs pvfs2 defaults 0 0" >pvfs2tab
+  PVFS2TAB_FILE=$PWD/pvfs2tab scheme=$2 exercise "$3"
+)
+
 case_beside_tcp() {
   format 1 tcp
   start "$subject" 1
-  mkdir tcp
-  echo "tcp://$host:4335/orangefs /orangefs pvfs2 defaults 0 0" >tcp/pvfs2tab
-  (cd tcp && PVFS2TAB_FILE=$PWD/pvfs2tab exercise stock) &
+  exercise_over 1 tcp stock &
   copy_during "$subject" "wait $!"
+}
+
+# Whichever of them this OrangeFS was built with. The TCP client has no Sluice.
+case_every_scheme_at_once() {
+  [[ $subject == sluice ]] || skip "no stock build has both schemes"
+  local other=rdma over_other over_tcp
+  [[ $scheme == ib ]] || other=ib
+  format 1 tcp $other
+  start sluice 1
+  exercise_over 2 $other sluice &
+  over_other=$!
+  exercise_over 1 tcp stock &
+  over_tcp=$!
+  copy_during sluice "wait $over_other" "wait $over_tcp"
+  "$sluice" stat --json --since-start "$(<server1.pid)" |
+    jq -e '[.processes[] | select(.counters.bytes_received > 5e6) | .scheme] | sort == ["ib", "rdma"]'
+  expect_quiet server1.log
 }
 
 # Beside stock nodes
@@ -109,7 +131,7 @@ case_beside_tcp() {
 case_stock_server() {
   format 1
   start stock 1
-  expect_output 'dialect +stock' client stock "$libraries/sluice" doctor "$(address_of 1)"
+  expect_output 'dialect +stock' client stock "$sluice" doctor "$(address_of 1)"
   exercise "$subject"
   write_scattered "$subject" 512 4096
   expect_stored "$subject" "$file"
@@ -246,7 +268,7 @@ case_library_loaded_by_dlopen() {
 # Lost links
 
 counter_of_server() {
-  "$libraries/sluice" stat --json --since-start "$(<server1.pid)" | jq ".processes[0].counters | .$1"
+  "$sluice" stat --json --since-start "$(<server1.pid)" | jq ".processes[0].counters | .$1"
 }
 server_has_resumed() { (($(counter_of_server resumes) >= $1)); }
 
@@ -323,7 +345,7 @@ case_copy_through_a_long_outage_at_the_server() {
 # Two cables. These cases get a guest of their own.
 
 rail_of_server() {
-  "$libraries/sluice" stat --json --since-start "$(<server1.pid)" |
+  "$sluice" stat --json --since-start "$(<server1.pid)" |
     jq -e "any(.processes[0].peers[].rails[]; .port == \"$1:1\" and ($2))" >/dev/null
 }
 
@@ -396,7 +418,7 @@ round_trip_on_mount() {
 }
 
 registrations_and_copies_of_client() {
-  "$libraries/sluice" stat --json --since-start "$(pidof pvfs2-client-core)" |
+  "$sluice" stat --json --since-start "$(pidof pvfs2-client-core)" |
     jq -c '.processes[0].counters | [.registrations, .copied_bytes]'
 }
 

@@ -3,6 +3,7 @@
 #
 #   prefix     where OrangeFS is installed     fabric   soft or rxe
 #   libraries  where Sluice was built          scheme   ib or rdma
+#   sluice     its program
 #   programs   where the test programs are     subject  the method under test: sluice, or stock
 #
 # Wherever a function takes a METHOD, that is sluice or stock. Servers are numbered from 1.
@@ -35,7 +36,7 @@ with() {
   local command=("${@:2}")
   # Stock leaves unused fields of some WRs set, so only Sluice is held to zeroing them.
   [[ $1 == stock ]] ||
-    command=(SLUICE_SOFT_DEFAULTS=strict_fields=1 "$libraries/sluice" run "${command[@]}")
+    command=(SLUICE_SOFT_DEFAULTS=strict_fields=1 "$sluice" run "${command[@]}")
   "${client_launcher[@]}" env LD_PRELOAD="$preload" "${command[@]}"
 }
 
@@ -52,6 +53,19 @@ first_port=3335
 port_of() { echo $((first_port + $1 - 1)); }
 address_of() { echo "$scheme://$host:$(port_of "$1")"; }
 
+# extra_address N PLACE SCHEME: a server's address for the extra scheme in that place, from 1.
+extra_address() { echo "$3://$host:$(($(port_of "$1") + 1000 * $2))"; }
+
+# alias_of N [EXTRA-SCHEME...]
+alias_of() {
+  local addresses place
+  addresses=$(address_of "$1")
+  for ((place = 1; place < $#; ++place)); do
+    addresses+=,$(extra_address "$1" $place "${@:place+1:1}")
+  done
+  echo "Alias server$1 $addresses"
+}
+
 # Prints a line for each of COUNT servers, which shares out the handles from FIRST.
 handle_ranges() {
   local n first=$2 each=1000000000
@@ -60,19 +74,19 @@ handle_ranges() {
   done
 }
 
-# configuration COUNT [EXTRA-SCHEME]: OrangeFS's defaults, with fewer handles made ahead.
+# configuration COUNT [EXTRA-SCHEME...]: OrangeFS's defaults, with fewer handles made ahead.
 configuration() {
   local n
   cat <<END
 <Defaults>
-BMIModules bmi_$scheme${2:+,bmi_$2}
+BMIModules $(printf 'bmi_%s\n' "$scheme" "${@:2}" | paste -sd,)
 FlowModules flowproto_multiqueue
 PrecreateBatchSize 0,64,64,64,32,64,0
 PrecreateLowThreshold 0,16,16,16,16,16,0
 $defaults
 </Defaults>
 <Aliases>
-$(for ((n = 1; n <= $1; ++n)); do echo "Alias server$n $(address_of $n)${2:+,$2://$host:$((4334 + n))}"; done)
+$(for ((n = 1; n <= $1; ++n)); do alias_of $n "${@:2}"; done)
 </Aliases>
 <FileSystem>
 Name orangefs
@@ -98,7 +112,7 @@ END
   done
 }
 
-# format COUNT [EXTRA-SCHEME]: makes an empty file system, which clients find at /orangefs.
+# format COUNT [EXTRA-SCHEME...]: makes an empty file system, which clients find at /orangefs.
 format() {
   local n
   configuration "$@" >fs.conf

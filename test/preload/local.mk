@@ -1,5 +1,6 @@
-PLAIN_TESTS += test/preload/take_over_test.sh
-EXTRA_DIST += test/preload/take_over_test.sh test/preload/load.c test/preload/mock_bmi.c
+preload_scripts = test/preload/added_methods_test.sh test/preload/take_over_test.sh
+PLAIN_TESTS += $(preload_scripts)
+EXTRA_DIST += $(preload_scripts) test/preload/load.c test/preload/mock_bmi.c test/preload/mock_core.c
 
 # Libtool makes a shared library only of what has a folder to be installed in.
 check_LTLIBRARIES += test/libmock-orangefs.la

@@ -21,13 +21,11 @@ static int stock_initialize(void* listen_address, int id, int flags, char* optio
 
 #define stock ((void (*)(void))stock_initialize)
 
-static const struct table tcp = {"bmi_tcp", 0, {stock, [SLOTS - 1] = stock}};
+const struct table tcp = {"bmi_tcp", 0, {stock, [SLOTS - 1] = stock}};
 
-#if defined(WITHOUT_INFINIBAND)
-static const struct table* volatile methods[] = {&tcp};
-#elif defined(EXPERIMENTAL)
+#if defined(EXPERIMENTAL)
 const struct table bmi_ib_exp_ops = {"bmi_ib_exp", 0, {stock, [SLOTS - 1] = stock}};
-static const struct table* volatile methods[] = {&bmi_ib_exp_ops, &tcp};
+static const struct table* volatile methods[] = {&bmi_ib_exp_ops};
 #elif defined(EXTERNAL_TABLES)
 extern const struct table bmi_ib_ops, bmi_rdma_ops;
 static const struct table* volatile methods[] = {&bmi_ib_ops, &bmi_rdma_ops, &tcp};
@@ -71,7 +69,13 @@ void BMI_initialize(void) {
 }
 
 #ifdef STARTS_AT_LOAD
-__attribute__((constructor)) static void start(void) { running = 1; }
+int BMI_addr_lookup(long* handle, const char* address, char* options) {
+  (void)handle, (void)address, (void)options;
+  running = 1;
+  return 0;
+}
+
+__attribute__((constructor)) static void start(void) { BMI_addr_lookup(NULL, "ib://a:1", NULL); }
 #endif
 
 #ifdef LOADED_LATE

@@ -38,7 +38,8 @@ client symbolic -Wl,-Bsymbolic && expect_quiet_take_over ./symbolic
 client early -DSTARTS_AT_LOAD && expect_quiet_take_over ./early
 
 # A library that asks to be initialised first takes that place from the preload, as libpthread did.
-client earlier -DSTARTS_AT_LOAD -Wl,-z,initfirst
+client first -DSTARTS_AT_LOAD -Wl,-z,initfirst && expect_quiet_take_over ./first
+client earlier -DSTARTS_AT_LOAD -Wl,-z,initfirst,-Bsymbolic-functions
 expect_output 'earlier keeps the stock bmi_ib: BMI was running .* libsluice.so.0 first' run ./earlier
 expect_output "$stock" run ./earlier
 LD_PRELOAD=libsluice.so.0 expect_quiet_take_over ./earlier
@@ -75,9 +76,8 @@ expect_failure 'cannot start ib://: its method table is not' start_late -DSLOTS=
 
 host hidden -s && expect_failure 'cannot take over: .* does not export' run ./hidden
 host static -static && expect_failure 'cannot take over: .* statically linked' run ./static
-client tcp-only -DWITHOUT_INFINIBAND && expect_failure 'without InfiniBand' run ./tcp-only
-expect_status 125 run ./tcp-only
-client experimental -DEXPERIMENTAL && expect_failure 'has bmi_ib_exp ' run ./experimental
+client experimental -DEXPERIMENTAL && expect_failure 'InfiniBand, and without bmi_tcp' run ./experimental
+expect_status 125 run ./experimental
 cp server foreign && printf '\3\0' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
 expect_failure 'another architecture' run ./foreign
 if ((EUID == 0)); then

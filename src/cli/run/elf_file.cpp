@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -54,14 +55,15 @@ std::string ElfFile::interpreter() const {
   return {};
 }
 
-std::optional<Elf64_Sym> ElfFile::dynamic_symbol(std::string_view name) const {
+std::optional<ElfFile::Symbol> ElfFile::dynamic_symbol(std::string_view name) const {
   const auto sections = table<Elf64_Shdr>(header_.e_shoff, header_.e_shnum);
   for (const auto& section : sections) {
     if (section.sh_type != SHT_DYNSYM || section.sh_link >= sections.size()) continue;
     const std::uint64_t names = sections[section.sh_link].sh_offset;
     const std::uint64_t count = section.sh_size / sizeof(Elf64_Sym);
-    for (const auto& symbol : table<Elf64_Sym>(section.sh_offset, count)) {
-      if (string_at(names + symbol.st_name) == name) return symbol;
+    const auto symbols = table<Elf64_Sym>(section.sh_offset, count);
+    for (std::size_t index = 0; index < symbols.size(); ++index) {
+      if (string_at(names + symbols[index].st_name) == name) return Symbol{symbols[index], index};
     }
   }
   return std::nullopt;
@@ -69,10 +71,24 @@ std::optional<Elf64_Sym> ElfFile::dynamic_symbol(std::string_view name) const {
 
 bool ElfFile::defines(std::string_view symbol) const {
   const auto found = dynamic_symbol(symbol);
-  return found && found->st_shndx != SHN_UNDEF;
+  return found && found->entry.st_shndx != SHN_UNDEF;
 }
 
 bool ElfFile::mentions(std::string_view symbol) const { return dynamic_symbol(symbol).has_value(); }
+
+bool ElfFile::binds_at_load(std::string_view symbol) const {
+  const auto found = dynamic_symbol(symbol);
+  const auto names_it = [&](const Elf64_Rela& use) {
+    return ELF64_R_SYM(use.r_info) == found->index;
+  };
+  const auto uses_it = [&](const Elf64_Shdr& section) {
+    return section.sh_type == SHT_RELA &&
+           std::ranges::any_of(
+               table<Elf64_Rela>(section.sh_offset, section.sh_size / sizeof(Elf64_Rela)),
+               names_it);
+  };
+  return found && std::ranges::any_of(table<Elf64_Shdr>(header_.e_shoff, header_.e_shnum), uses_it);
+}
 
 bool ElfFile::holds_string(std::string_view text) const {
   return bytes_.find(std::string{text} + '\0') != std::string_view::npos;

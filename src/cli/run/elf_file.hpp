@@ -24,15 +24,22 @@ class ElfFile {
 
   [[nodiscard]] bool defines(std::string_view symbol) const;
   [[nodiscard]] bool mentions(std::string_view symbol) const;  // defines or imports
+  // Whether its own uses of the symbol go through the loader, so that a preload can take them.
+  [[nodiscard]] bool binds_at_load(std::string_view symbol) const;
   [[nodiscard]] bool holds_string(std::string_view text) const;
 
  private:
+  struct Symbol {
+    Elf64_Sym entry;
+    std::size_t index;
+  };
+
   ElfFile(std::shared_ptr<void> mapping, std::size_t size_bytes);
 
   template <class Entry>
   [[nodiscard]] std::vector<Entry> table(std::uint64_t offset, std::uint64_t count) const;
   [[nodiscard]] std::string_view string_at(std::uint64_t offset) const;
-  [[nodiscard]] std::optional<Elf64_Sym> dynamic_symbol(std::string_view name) const;
+  [[nodiscard]] std::optional<Symbol> dynamic_symbol(std::string_view name) const;
 
   std::shared_ptr<void> mapping_;
   std::string_view bytes_;

@@ -13,6 +13,7 @@
 #include "cli/failure.hpp"
 #include "cli/program.hpp"
 #include "cli/run/elf_file.hpp"
+#include "host/stock_table.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -58,6 +59,22 @@ bool has_bmi_inside(const ElfFile& program) {
          program.holds_string("bmi_tcp");
 }
 
+// The preload must add the methods: see preload/hooks.cpp.
+Outlook assess_without_rdma(const ElfFile& core) {
+  const auto lacks_them = [](const char* and_what) {
+    return Outlook{impossible,
+                   std::string{"has an OrangeFS without InfiniBand, "} + and_what + kRebuild};
+  };
+  if (!core.defines("bmi_tcp_ops")) return lacks_them("and without bmi_tcp");
+  if (!core.holds_string(host::kDirectiveSince298)) {
+    return lacks_them("which is older than 2.9.8, or is libbmi alone");
+  }
+  if (core.defines("PVFS_sys_initialize") && !core.binds_at_load("BMI_addr_lookup")) {
+    return lacks_them("which is a client that was linked with libpvfs2.a or with -Bsymbolic");
+  }
+  return {takes_over, {}};
+}
+
 Outlook assess_dynamic(const ElfFile& program, const std::string& path) {
   for (const ElfFile& object : search_scope(program, path)) {
     if (!object.defines("BMI_initialize")) continue;
@@ -65,12 +82,7 @@ Outlook assess_dynamic(const ElfFile& program, const std::string& path) {
         object.mentions("sluice_method")) {
       return {takes_over, {}};
     }
-    if (object.mentions("bmi_ib_exp_ops")) {
-      return {impossible,
-              std::string{"has bmi_ib_exp (--with-experimental-ib) in place of bmi_ib"} + kRebuild};
-    }
-    return {impossible,
-            std::string{"has an OrangeFS that was built without InfiniBand"} + kRebuild};
+    return assess_without_rdma(object);
   }
   if (has_bmi_inside(program)) {
     return {impossible,
