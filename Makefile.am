@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) -DFMT_HEADER_ONLY
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) $(BUNDLED_CPPFLAGS) -DFMT_HEADER_ONLY
 # -fno-plt saves a jump in each call to the C library, of which a small message makes five.
 AM_CXXFLAGS = -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt \
   -Wall -Wextra -Wconversion
@@ -36,11 +36,15 @@ units/%.cpp: Makefile
 CLEANFILES += units/*.cpp
 
 include src/engine.mk
-include src/soft/local.mk
 include src/bmi/local.mk
 include src/preload/local.mk
 include src/cli/local.mk
 include man/local.mk
+include packaging/local.mk
+
+if BUILD_SOFT
+include src/soft/local.mk
+endif
 
 if BUILD_CONFORMANCE
 include test/soft/conformance.mk
@@ -72,10 +76,7 @@ pkgconfig_DATA = pkgconfig/sluice.pc pkgconfig/sluice-bmi.pc
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/client.c examples/server.c examples/example.h
 
-EXTRA_DIST += .gitignore README.md doc debian/changelog debian/control debian/copyright \
-  debian/libsluice-dev.install debian/libsluice0.install debian/not-installed debian/rules \
-  debian/sluice.docs debian/sluice.install debian/sluice.lintian-overrides debian/sluice.triggers \
-  debian/source/format
+EXTRA_DIST += .gitignore README.md doc
 
 # The loader finds libraries in /usr/local/lib only through its cache.
 refresh_loader_cache = test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH=$$PATH:/sbin ldconfig

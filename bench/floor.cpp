@@ -144,10 +144,17 @@ class Bmi {
     BMI_unexpected_free(peer_, greeting.buffer);
   }
 
+  // A short run first brings back the pools, which may have been trimmed since the last turn.
   double measure(Case which, int idle_ms) {
+    run(which, idle_ms, kOpenTransfers);
+    return run(which, idle_ms, which == Case::latency ? kRoundTrips : kTransfers);
+  }
+
+ private:
+  double run(Case which, int idle_ms, std::uint64_t iterations) {
     const bool small = which == Case::latency;
     cli::perf::Trial trial = cli::perf::standard_trial(which, small ? kSmallBytes : kTransferBytes);
-    trial.iterations = small ? kRoundTrips : kTransfers;
+    trial.iterations = iterations;
     cli::perf::Channel channel{context_, peer_, idle_ms};
     cli::perf::Exercise exercise{session_, channel, trial, role_};
     if (role_ == Role::server) channel.send_note(note_);
@@ -161,7 +168,6 @@ class Bmi {
     return figure;
   }
 
- private:
   Role role_;
   cli::Session session_;
   cli::Context context_;

@@ -18,7 +18,9 @@ bench_requests_SOURCES = bench/requests.cpp
 bench_requests_LDFLAGS = $(RUN_IN_PLACE)
 bench_requests_LDADD = $(bench_stream_LDADD)
 
+if BUILD_CONFORMANCE
 noinst_PROGRAMS += bench/floor
 bench_floor_SOURCES = bench/floor.cpp
 bench_floor_LDFLAGS = $(RUN_IN_PLACE)
 bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)
+endif

@@ -4,7 +4,7 @@
 //   ask ADDRESS          makes one at a time, and prints each one's start and length
 //   join ADDRESS COUNT   makes one on each of so many connections, and then prints a line
 //   nap                  only sleeps as an idle server does, without BMI
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 

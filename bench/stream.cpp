@@ -1,6 +1,6 @@
 // stream ADDRESS OPEN send|receive: keeps so many transfers of 256 KiB open until it is killed. The
 // receiver checks every byte, and prints the time when it is ready and at each arrival.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <cstdio>

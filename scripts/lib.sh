@@ -6,9 +6,19 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${JOBS:-$(nproc)}
 cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
 
-library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libfmt-dev libexpected-dev libboost-dev
-  libcli11-dev nlohmann-json3-dev libgmock-dev librapidcheck-dev libbenchmark-dev)
+# shellcheck source=scripts/distribution.sh
+. "$root/scripts/distribution.sh"
+toolset=$(gcc_toolset)
+PATH=${toolset:+/opt/rh/$toolset/root/usr/bin:}$PATH
+
+library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libgtest-dev)
+[[ -d $root/bundled ]] ||
+  library_packages+=(libfmt-dev libexpected-dev libboost-dev libcli11-dev nlohmann-json3-dev)
+test_packages=(libgmock-dev librapidcheck-dev libbenchmark-dev)
 tool_packages=(make autoconf automake libtool pkgconf jq patch)
+
+ccache=$(command -v ccache >/dev/null && echo 'ccache ' || true)
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 # so that checkouts share results
 
 say() { echo "dev: $*" >&2; }
 die() { say "$@" && exit 1; }
@@ -21,28 +31,34 @@ active_rdma_port() {
 # may_sudo PURPOSE
 may_sudo() { command -v sudo >/dev/null && sudo -p "dev: password for %p, ${1//%/%%}: " true; }
 
-# require_packages PACKAGE...: installs those that are missing. Without dpkg it lists them all.
+is_installed() {
+  case $(installer) in
+    apt-get) dpkg-query -Wf '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed ;;
+    dnf) rpm -q --whatprovides "$(package_names "$1")" ;;
+    *) false ;;
+  esac >/dev/null
+}
+
+# require_packages DEBIAN-PACKAGE...: installs those that are missing. Without apt or dnf it lists them.
 require_packages() {
-  if ! command -v dpkg-query >/dev/null; then
-    say "this needs your system's equivalents of these Debian packages: $*"
-    return
-  fi
-  local package missing=() sudo=()
-  for package; do
-    dpkg-query -Wf '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null ||
-      missing+=("$package")
-  done
+  local package missing=() names sudo=()
+  for package; do is_installed "$package" || missing+=("$package"); done
   ((${#missing[@]} > 0)) || return 0
+  [[ -n $(installer) ]] || { say "if need be, $(how_to_install "$@")" && return; }
 
   if ((EUID != 0)); then
     sudo=(sudo)
-    may_sudo "to install packages" ||
-      die "first run, as root: apt-get update && apt-get install ${missing[*]}"
+    may_sudo "to install packages" || die "first, $(how_to_install "${missing[@]}")"
   fi
-  say "installing ${missing[*]}${sudo:+ (with sudo)}"
+  mapfile -t names < <(package_names "${missing[@]}")
+  say "installing ${names[*]}${sudo:+ (with sudo)}"
+  if [[ $(installer) == dnf ]]; then
+    "${sudo[@]}" dnf install -qy "${names[@]}" >/dev/null || die "first, $(how_to_install "${missing[@]}")"
+    return
+  fi
   "${sudo[@]}" apt-get update -qq >&2 || say "going on with the package lists as they are"
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    apt-get install -qq --no-install-recommends "${names[@]}" >/dev/null
 }
 
 # unpack_package PACKAGE FOLDER: gets a package's files without installing it, which takes no
@@ -68,6 +84,7 @@ configure_tree() {
   # Make would take that build's objects for this one's.
   [[ ! -e $root/config.status ]] || die "the checkout holds a build of its own; run make distclean"
   require_packages "${tool_packages[@]}" "${library_packages[@]}"
+  [[ $* != *--enable-tests* ]] || require_packages "${test_packages[@]}"
   mkdir -p "$build_dir"
 
   if [[ ! -e $root/Makefile.in || $root/configure.ac -nt $root/configure ]]; then
@@ -81,6 +98,14 @@ configure_tree() {
     (cd "$build_dir" && quietly configure.log ../../configure "${arguments[@]}")
     echo "${arguments[*]}" >"$build_dir/arguments"
   fi
+}
+
+# make_targets [TARGET...]: in build_dir.
+make_targets() {
+  say "building in ${build_dir#"$root/"}"
+  # Optimising GoogleTest's macros would take most of the build's time, and gain nothing.
+  make -C "$build_dir" --no-print-directory -j "$jobs" \
+    --eval='test/%.o units/%_test.o units/%_tests.o: CXXFLAGS += -Og' "$@" >&2
 }
 
 # build VARIANT [TARGET...]: builds in build/VARIANT (default, quick, asan, tsan, clang or fuzz); sets build_dir.
@@ -101,16 +126,8 @@ build() {
       ;;
     *) die "there is no build variant called $variant" ;;
   esac
-  if command -v ccache >/dev/null; then
-    cc="ccache $cc" cxx="ccache $cxx"
-    export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 # so that checkouts share results
-  fi
   # libtool leaves the sanitizers' runtimes out of libraries, but ours are preloaded into shells.
   configure_tree "$variant" --enable-tests --enable-benchmarks=$benchmarks \
-    CC="$cc" CXX="$cxx" CFLAGS="$flags" CXXFLAGS="$flags" LIBS="$runtimes"
-
-  say "building in build/$variant"
-  # Optimising GoogleTest's macros would take most of the build's time, and gain nothing.
-  make -C "$build_dir" --no-print-directory -j "$jobs" --eval='test/%.o: CXXFLAGS += -Og' \
-    "${@:2}" >&2
+    CC="$ccache$cc" CXX="$ccache$cxx" CFLAGS="$flags" CXXFLAGS="$flags" LIBS="$runtimes"
+  make_targets "${@:2}"
 }

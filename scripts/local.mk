@@ -10,7 +10,7 @@ CLEANFILES += tests.list
 # Some tests use an installed tree. Installing relinks libraries in place, so it comes last.
 stage.stamp: Makefile $(lib_LTLIBRARIES) $(bin_PROGRAMS) $(noinst_PROGRAMS) $(check_LTLIBRARIES) \
   $(check_PROGRAMS) $(suiteexec_PROGRAMS) \
-  $(pkginclude_HEADERS) $(pkgconfig_DATA) $(dist_examples_DATA)
+  $(pkginclude_HEADERS) $(pkgconfig_DATA) $(serverdropin_DATA) $(dist_examples_DATA)
 	$(AM_V_GEN)rm -rf stage; \
 	  $(MAKE) $(AM_MAKEFLAGS) install DESTDIR="$(abs_builddir)/stage" >$@.log 2>&1 || \
 	  { cat $@.log; exit 1; }

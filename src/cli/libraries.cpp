@@ -34,7 +34,7 @@ std::string companion_library(std::string_view file_name) {
   const std::string path = method.substr(0, method.rfind('/') + 1).append(file_name);
   std::array<char, PATH_MAX> absolute{};
   if (realpath(path.c_str(), absolute.data()) == nullptr) {
-    throw Failure("cannot find " + path + ", which is installed with libsluice");
+    throw Failure("cannot find " + path + "; this Sluice was built or installed without it");
   }
   return absolute.data();
 }

@@ -76,15 +76,21 @@ class [[nodiscard]] Task {
 
   void start() { handle_.resume(); }
 
-  [[nodiscard]] bool await_ready() const { return false; }
-  std::coroutine_handle<> await_suspend(std::coroutine_handle<> caller) {
-    handle_.promise().caller = caller;
-    return handle_;
-  }
-  T await_resume() {
-    if (handle_.promise().thrown) std::rethrow_exception(handle_.promise().thrown);
-    return handle_.promise().take();
-  }
+  // Apart from the task, which GCC 11 would try to copy.
+  struct Awaiter {
+    [[nodiscard]] bool await_ready() const { return false; }
+    std::coroutine_handle<> await_suspend(std::coroutine_handle<> caller) {
+      task.promise().caller = caller;
+      return task;
+    }
+    T await_resume() {
+      if (task.promise().thrown) std::rethrow_exception(task.promise().thrown);
+      return task.promise().take();
+    }
+
+    std::coroutine_handle<promise_type> task;
+  };
+  Awaiter operator co_await() const { return {handle_}; }
 
  private:
   using Handle = std::coroutine_handle<promise_type>;

@@ -19,6 +19,8 @@ void relax() {
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
+#elif defined(__powerpc64__)
+  asm volatile("or 27,27,27");  // The same hint.
 #endif
 }
 

@@ -19,6 +19,9 @@ constexpr std::uint32_t kMaxProcesses = (1U << (24 - kQpIndexBits)) - 1;
 // While there is traffic the thread looks this often, so that no post has to wake it.
 constexpr Duration kNap = 2ms;
 constexpr Duration kLongestSleep = 1h;
+// MADV_POPULATE_READ and MADV_POPULATE_WRITE, which the headers of glibc 2.28 lack.
+constexpr int kPopulateRead = 22;
+constexpr int kPopulateWrite = 23;
 
 std::mutex creation;
 std::atomic<Process*> current = nullptr;
@@ -149,10 +152,10 @@ std::shared_ptr<Peer> Process::find(const Path& path) {
 Time Process::now() const { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 bool Process::pin(Range pages, bool writable) {
-  static const bool can_populate = madvise(nullptr, 0, MADV_POPULATE_READ) == 0;
+  static const bool can_populate = madvise(nullptr, 0, kPopulateRead) == 0;
   static const auto page_bytes = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
   const std::uint64_t start = pages.start / page_bytes * page_bytes;
-  const int populate = writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+  const int populate = writable ? kPopulateWrite : kPopulateRead;
   return madvise(pointer_to(start), pages.end() - start, can_populate ? populate : MADV_NORMAL) ==
          0;
 }

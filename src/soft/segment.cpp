@@ -18,7 +18,7 @@ constexpr std::string_view kLinkPrefix = "/memfd:sluice-soft ";
 std::uint64_t calling_thread(pid_t process) {
   thread_local std::uint64_t cached = 0;
   const auto high = static_cast<std::uint64_t>(process);
-  if (cached >> 32 != high) cached = high << 32 | static_cast<std::uint64_t>(gettid());
+  if (cached >> 32 != high) cached = high << 32 | static_cast<std::uint64_t>(syscall(SYS_gettid));
   return cached;
 }
 
@@ -27,7 +27,7 @@ enum class Motion : std::uint8_t { running, stopped, gone };
 Motion motion_of(std::uint64_t thread) {
   const auto pid = static_cast<pid_t>(thread >> 32);
   const auto tid = static_cast<pid_t>(thread & 0xffffffff);
-  if (tgkill(pid, tid, 0) != 0) return Motion::gone;
+  if (syscall(SYS_tgkill, pid, tid, 0) != 0) return Motion::gone;
   const std::string path =
       "/proc/" + std::to_string(pid) + "/task/" + std::to_string(tid) + "/stat";
   std::array<char, 128> text{};
@@ -146,7 +146,7 @@ void Segment::live_with_this_thread() {
   robust_head_.futex_offset =
       static_cast<long>(address_of(&header_->life) - address_of(&robust_entry_));
   syscall(SYS_set_robust_list, &robust_head_, sizeof robust_head_);
-  header_->life = static_cast<std::uint32_t>(gettid());
+  header_->life = static_cast<std::uint32_t>(syscall(SYS_gettid));
 }
 
 void Segment::rest(Rest announced, Duration at_most) {

@@ -31,7 +31,8 @@ Feature feature_of(const ibv_send_wr& request);
 
 class FeatureSet {
  public:
-  constexpr FeatureSet(std::initializer_list<Feature> features = {}) {
+  constexpr FeatureSet() = default;
+  constexpr FeatureSet(std::initializer_list<Feature> features) {
     for (const Feature feature : features) add(feature);
   }
 

@@ -1,6 +1,7 @@
 // A conversation in version 1 of the native dialect, byte for byte. A peer of that version may be
 // met for ever, so these bytes never change.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "test/protocol/hostile_peer.hpp"

@@ -52,4 +52,3 @@ nodist_test_protocol_tests_SOURCES = units/protocol_test.cpp
 test_protocol_tests_LDFLAGS = $(RUN_IN_PLACE)
 test_protocol_tests_LDADD = test/libsimulation.la $(GTEST_MAIN_LIBS)
 PLAIN_TESTS += test/protocol-tests
-units/protocol_test.o: CXXFLAGS += -Og

@@ -1,6 +1,6 @@
 #include "cli/perf/perf.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sluice.h>
 #include <unistd.h>
 

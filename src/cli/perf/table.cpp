@@ -1,6 +1,6 @@
 #include "cli/perf/table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 

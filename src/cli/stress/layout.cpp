@@ -1,6 +1,6 @@
 #include "cli/stress/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

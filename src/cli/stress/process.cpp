@@ -1,6 +1,6 @@
 #include "cli/stress/process.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sluice.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "cli/stress/quarantine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <utility>

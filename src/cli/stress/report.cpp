@@ -1,6 +1,7 @@
 #include "cli/stress/report.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>

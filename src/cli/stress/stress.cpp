@@ -1,6 +1,6 @@
 #include "cli/stress/stress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

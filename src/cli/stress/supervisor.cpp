@@ -1,6 +1,6 @@
 #include "cli/stress/supervisor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <algorithm>

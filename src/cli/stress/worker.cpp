@@ -1,6 +1,6 @@
 #include "cli/stress/worker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
