@@ -57,7 +57,7 @@ inline bool is_path_fault(const Error& cause) {
 template <typename... Args>
 [[gnu::cold, gnu::noinline]] Error make_error(Errc code, fmt::format_string<Args...> pattern,
                                               Args&&... arguments) noexcept {
-  return format_error(code, pattern, fmt::make_format_args(arguments...));
+  return format_error(code, view_of(pattern), fmt::make_format_args(arguments...));
 }
 
 template <typename T>
@@ -68,7 +68,7 @@ using Failure = tl::unexpected<Error>;
 template <typename... Args>
 [[gnu::cold, gnu::noinline]] Failure failure(Errc code, fmt::format_string<Args...> pattern,
                                              Args&&... arguments) noexcept {
-  return Failure{format_error(code, pattern, fmt::make_format_args(arguments...))};
+  return Failure{format_error(code, view_of(pattern), fmt::make_format_args(arguments...))};
 }
 
 // "<attempt>: <the errno in words>", with the code nearest to it.

@@ -26,7 +26,7 @@ class Log : Immovable {
 
   template <typename... Args>
   void write(LogLevel level, fmt::format_string<Args...> pattern, Args&&... arguments) {
-    if (shows(level)) write_limited(level, pattern, fmt::make_format_args(arguments...));
+    if (shows(level)) write_limited(level, view_of(pattern), fmt::make_format_args(arguments...));
   }
 
  private:

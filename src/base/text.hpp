@@ -16,9 +16,18 @@ constexpr std::size_t kGiB = 1024 * kMiB;
 
 std::string format_text(fmt::string_view pattern, fmt::format_args arguments);
 
+// fmt 8 and 9 have only the conversion, which fmt 12 deprecates.
+fmt::string_view view_of(const auto& format_string) {
+#if FMT_VERSION >= 100000
+  return format_string.get();
+#else
+  return format_string;
+#endif
+}
+
 template <typename... Args>
 std::string text(fmt::format_string<Args...> pattern, Args&&... arguments) {
-  return format_text(pattern, fmt::make_format_args(arguments...));
+  return format_text(view_of(pattern), fmt::make_format_args(arguments...));
 }
 
 // "64 MiB", "1.5 KiB", "12 B".

@@ -181,12 +181,20 @@ std::size_t count_queue_pairs() {
   return count;
 }
 
+std::size_t heap_bytes() {
+#if __GLIBC_PREREQ(2, 33)
+  return mallinfo2().uordblks;
+#else
+  return static_cast<std::size_t>(mallinfo().uordblks);
+#endif
+}
+
 // It polls as a server does, since that is when BMI drops addresses.
 Holdings take_stock(Node& /*node*/) {
   BMI_unexpected_info info{};
   int count = 0;
   EXPECT_EQ(BMI_testunexpected(1, &count, &info, 0), 0);
-  return {mallinfo2().uordblks, counter("pinned_bytes"), counter("peers"), count_descriptors(),
+  return {heap_bytes(), counter("pinned_bytes"), counter("peers"), count_descriptors(),
           count_queue_pairs()};
 }
 

@@ -14,7 +14,7 @@ namespace {
 std::atomic<int> threads_held = 0;
 
 void hold_other_threads() {
-  if (gettid() == getpid()) return;
+  if (syscall(SYS_gettid) == getpid()) return;
   ++threads_held;
   for (;;) pause();
 }

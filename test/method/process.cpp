@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -47,7 +48,13 @@ Process::Process(const Environment& environment) : log_{memfd_create("log", 0)} 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(log_, STDERR_FILENO);
     dup2(ends[1], kOrderSocket);
-    closefrom(kOrderSocket + 1);
+    std::vector<int> inherited;  // glibc 2.28 has no closefrom().
+    for (const auto& open : std::filesystem::directory_iterator{"/proc/self/fd"}) {
+      inherited.push_back(std::stoi(open.path().filename()));
+    }
+    for (const int descriptor : inherited) {
+      if (descriptor > kOrderSocket) close(descriptor);
+    }
     setenv("SLUICE_OPTIONS", environment.options.c_str(), 1);
     setenv("SLUICE_SOFT", environment.soft.c_str(), 1);
     obey(kOrderSocket);
