@@ -75,8 +75,8 @@ Where the system's header-only libraries are too old, build a release tarball, w
 SLUICE_STOP_IF_MISSING([Sluice], [$hint])
 
 SLUICE_OPTIONAL([tests], [BUILD_TESTS], [
-  SLUICE_NEED([GoogleMock 1.12 or later], [libgmock-dev], [#include <gmock/gmock.h>],
-              [GTEST_LIBS], [-lgmock -lgtest], [GMOCK_FLAG_SET(verbose, "error")])
+  SLUICE_NEED([GoogleMock 1.11 or later], [libgmock-dev], [#include <gmock/gmock.h>],
+              [GTEST_LIBS], [-lgmock -lgtest], [testing::GTEST_FLAG(brief) = true])
   SLUICE_NEED([RapidCheck], [librapidcheck-dev], [#include <rapidcheck/Random.h>],
               [RAPIDCHECK_LIBS], [-lrapidcheck], [rc::Random().next()])
 ])
@@ -86,8 +86,8 @@ SLUICE_OPTIONAL([benchmarks], [BUILD_BENCHMARKS], [
 ])
 AS_IF([test "$enable_tests" = yes], [enable_conformance=yes])
 SLUICE_OPTIONAL([conformance], [BUILD_CONFORMANCE], [
-  SLUICE_NEED([GoogleTest 1.10 or later], [libgtest-dev], [#include <gtest/gtest.h>],
-              [CONFORMANCE_LIBS], [-lgtest_main -lgtest], [(@<:@@:>@ { GTEST_SKIP(); })()])
+  SLUICE_NEED([GoogleTest 1.11 or later], [libgtest-dev], [#include <gtest/gtest.h>],
+              [CONFORMANCE_LIBS], [-lgtest_main -lgtest], [testing::GTEST_FLAG(brief) = true])
 ], [conformance checks])
 
 CPPFLAGS=$saved_CPPFLAGS CXXFLAGS=$saved_CXXFLAGS

@@ -26,12 +26,13 @@ Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64 ppc64le
 
 BuildRequires:  %{?toolset:%{toolset}-}gcc-c++
+%{?toolset:BuildRequires:  %{toolset}-annobin-plugin-gcc}
 BuildRequires:  make
 BuildRequires:  rdma-core-devel >= 35
 BuildRequires:  libev-devel
 BuildRequires:  systemd-rpm-macros
 %if ! 0%{?el8}
-BuildRequires:  gtest-devel >= 1.10
+BuildRequires:  gtest-devel >= 1.11
 %endif
 %if %{without bundled}
 BuildRequires:  boost-devel >= 1.74
@@ -102,7 +103,8 @@ rm %{buildroot}%{_libdir}/*.la
 rm -r %{buildroot}%{_datadir}/doc/%{name}
 
 %check
-%{buildroot}%{_bindir}/sluice stress --soft --clients 2 --count 10
+# The tests lock memory and listen on ports, which a build machine need not allow.
+%{buildroot}%{_bindir}/sluice --version | grep -F %{version}
 
 %files
 %doc README.md doc/*

@@ -18,6 +18,7 @@ gcc_toolset() {
   case $(distribution 2>/dev/null) in *' rhel '*' 8.'* | *' rhel '*' 8 ') echo gcc-toolset-13 ;; esac
 }
 
+# Prints nothing for what only the commands for Debian use.
 dnf_name() {
   case $1 in
     g++) echo "$(gcc_toolset | sed 's/$/-/')gcc-c++" ;;
@@ -25,12 +26,10 @@ dnf_name() {
     libev-dev) echo libev-devel ;;
     libbenchmark-dev) echo google-benchmark-devel ;;
     nlohmann-json3-dev) echo json-devel ;;
-    libc6-dev) echo glibc-devel ;;
-    lib*-dev) echo "${1#lib}el" ;;
+    libfmt-dev | libexpected-dev | libboost-dev | libcli11-dev | libg*-dev | librapidcheck-dev) echo "${1#lib}el" ;;
     iproute2) echo iproute ;;
     pkgconf) echo pkgconf-pkg-config ;;
-    shellcheck) echo ShellCheck ;;
-    *) echo "$1" ;;
+    make | autoconf | automake | libtool | jq | patch | fio | python3) echo "$1" ;;
   esac
 }
 

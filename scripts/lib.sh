@@ -42,7 +42,10 @@ is_installed() {
 # require_packages DEBIAN-PACKAGE...: installs those that are missing. Without apt or dnf it lists them.
 require_packages() {
   local package missing=() names sudo=()
-  for package; do is_installed "$package" || missing+=("$package"); done
+  for package; do
+    [[ -n $(package_names "$package") ]] || die "this command needs Debian, for its package $package"
+    is_installed "$package" || missing+=("$package")
+  done
   ((${#missing[@]} > 0)) || return 0
   [[ -n $(installer) ]] || { say "if need be, $(how_to_install "$@")" && return; }
 

@@ -18,26 +18,30 @@ constexpr std::string_view kMethodPrefix = "bmi_";
 
 constinit std::mutex lookup_mutex;
 
-// The function that ours stands in front of. A library that dlopen() has kept local is found only
-// from its caller.
-template <typename Function>
-Function* original(std::atomic<Function*>& known, const char* name, const void* caller) {
-  if (Function* const function = known.load(std::memory_order_relaxed)) return function;
-  void* found = dlsym(RTLD_NEXT, name);
-  if (found == nullptr) {
-    const auto object = LoadedObject::containing(caller);
-    found = object ? object->find(name) : nullptr;
-  }
-  return known = reinterpret_cast<Function*>(found);
+// A library that dlopen() has kept local is found only from its caller.
+void* find_original(const char* name, const void* caller) {
+  if (void* const next = dlsym(RTLD_NEXT, name)) return next;
+  const auto object = LoadedObject::containing(caller);
+  return object ? object->find(name) : nullptr;
 }
+
+char* original_search(const char* text, const char* part) {
+  using Search = decltype(&original_search);
+  static constinit std::atomic<Search> known = nullptr;
+  if (known == nullptr) known = reinterpret_cast<Search>(dlsym(RTLD_NEXT, "strstr"));
+  return known.load()(text, part);
+}
+
+// Later, dlsym() could free the very text that is searched, if that came from dlerror().
+[[gnu::constructor]] void find_search_at_load() { original_search("", ""); }
 
 }  // namespace
 
 // A client starts a method for the first address that has its scheme.
 extern "C" [[gnu::visibility("default")]] int BMI_addr_lookup(BMI_addr_t* handle,
                                                               const char* written, char* options) {
-  static constinit std::atomic<decltype(&BMI_addr_lookup)> known = nullptr;
-  const auto look_up = original(known, "BMI_addr_lookup", __builtin_return_address(0));
+  const auto look_up = reinterpret_cast<decltype(&BMI_addr_lookup)>(
+      find_original("BMI_addr_lookup", __builtin_return_address(0)));
   if (look_up == nullptr || look_up == BMI_addr_lookup) return -BMI_ENOSYS;
 
   const std::string_view address = written == nullptr ? "" : written;
@@ -55,8 +59,7 @@ extern "C" [[gnu::visibility("default")]] int BMI_addr_lookup(BMI_addr_t* handle
 [[gnu::visibility("default")]] char* search(const char* text, const char* part) __asm__("strstr");
 
 char* search(const char* text, const char* part) {
-  static constinit std::atomic<decltype(&search)> known = nullptr;
-  char* const found = original(known, "strstr", nullptr)(text, part);
+  char* const found = original_search(text, part);
   if (found == text && part == kMethodPrefix) [[unlikely]]
     offer_method(__builtin_return_address(0), text + kMethodPrefix.size());
   return found;

@@ -20,7 +20,8 @@ using Entry = const bmi_method_ops*;
 
 struct Core {
   LoadedObject object;
-  Entry tcp;
+  const char* first_name;
+  Entry first;
   Entry** list = nullptr;  // Its own pointer to the list, which has no symbol.
   Entry offered = nullptr;
 };
@@ -45,30 +46,40 @@ Entry first_entry_at(void* word) {
   return process_vm_readv(getpid(), &into, 1, &from, 1, 0) < 0 ? nullptr : entry;
 }
 
-// Unless exactly one variable leads to bmi_tcp's table, nothing is touched.
+// Unless exactly one variable leads to its first table, nothing is touched.
 Entry** find_list(const Core& core) {
   void** found = nullptr;
   for (void*& word : core.object.zeroed_words()) {
-    if (word == nullptr || core.object.contains(word) || first_entry_at(word) != core.tcp) continue;
+    if (word == nullptr || core.object.contains(word) || first_entry_at(word) != core.first)
+      continue;
     if (std::exchange(found, &word) != nullptr) return nullptr;
   }
   return reinterpret_cast<Entry**>(found);
 }
 
-Core* core_at(const void* address) {
-  if (!the_core) {
-    const auto object = LoadedObject::containing(address);
-    if (!object || !object->defines("bmi_tcp_ops")) return nullptr;
-    the_core = Core{*object, static_cast<Entry>(object->find("bmi_tcp_ops"))};
+std::optional<Core> recognise(const void* address) {
+  const auto object = LoadedObject::containing(address);
+  // In the order of the list.
+  for (const auto& [name, symbol] : {std::pair{"bmi_tcp", "bmi_tcp_ops"},
+                                     {"bmi_ib", "bmi_ib_ops"},
+                                     {"bmi_rdma", "bmi_rdma_ops"}}) {
+    if (object && object->defines(symbol))
+      return Core{*object, name, static_cast<Entry>(object->find(symbol))};
   }
-  if (!the_core->object.contains(address)) return nullptr;
+  return std::nullopt;
+}
+
+Core* core_at(const void* address) {
+  static constinit const void* last_tried = nullptr;
+  if (!the_core && std::exchange(last_tried, address) != address) the_core = recognise(address);
+  if (!the_core || !the_core->object.contains(address)) return nullptr;
   if (the_core->list == nullptr) the_core->list = find_list(*the_core);
   return &*the_core;
 }
 
 // Why no method can be added, or null.
 const char* obstacle(const Core& core) {
-  if (!host::has_same_layout(core.tcp, "bmi_tcp")) return host::kOtherLayout;
+  if (!host::has_same_layout(core.first, core.first_name)) return host::kOtherLayout;
   if (!core.object.holds_text(host::kDirectiveSince298)) {
     return "its OrangeFS is older than 2.9.8, or is libbmi alone";
   }
@@ -112,7 +123,7 @@ void offer_method(const void* core_address, std::string_view scheme) {
 
 void withdraw_method() {
   if (the_core && std::exchange(the_core->offered, nullptr) != nullptr)
-    **the_core->list = the_core->tcp;
+    **the_core->list = the_core->first;
 }
 
 }  // namespace sluice::preload

@@ -85,7 +85,7 @@ void SharedEngine::tell_news() {
 
 void SharedEngine::keep_waiting(Duration patience, const std::function<bool()>& ready,
                                 int watched) {
-  if (engine_.activity() != activity_seen_ && spin_.is_allowed() && poll_briefly(ready)) return;
+  if (engine_.activity() != activity_seen_ && spin_.adapts() && poll_briefly(ready)) return;
   const Instant deadline = now() + patience;
   while (pause(deadline, watched)) {
     progress();

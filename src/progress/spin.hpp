@@ -18,7 +18,7 @@ class Spin {
   // With a fixed length it never yields.
   explicit Spin(std::optional<Duration> fixed) : fixed_{fixed} {}
 
-  [[nodiscard]] bool is_allowed() const { return fixed_ != Duration{}; }
+  [[nodiscard]] bool adapts() const { return !fixed_; }
 
   void on_traffic(Instant now) {
     const Duration gap = now - std::exchange(traffic_at_, now);

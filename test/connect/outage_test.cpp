@@ -259,9 +259,10 @@ TEST_P(CmOutage, RedialsThatGetNoAnswerHurry) {
   pair.client.run([](Node&) { break_queue_pairs(); });
   pair.client.send(kSmall);
   keep_trying("three redials in 1.1 s", [&] {
+    const auto too_late = std::chrono::steady_clock::now() + 1300ms;
     const std::size_t before = requests();
     std::this_thread::sleep_for(1100ms);
-    return requests() - before >= 3;
+    return requests() - before >= 3 && std::chrono::steady_clock::now() < too_late;
   });
   pair.server.resume();
   EXPECT_EQ(pair.server.finish(pair.server.receive(kSmall)), 0);

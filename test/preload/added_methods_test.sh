@@ -43,5 +43,7 @@ expect_failure 'old cannot be given bmi_ib: .* older than 2\.9\.8' unchecked ./o
 expect_output '^\+bmi_tcp done$' unchecked ./old tcp://b:1
 client symbolic -Wl,-Bsymbolic-functions && expect_failure 'cannot take over: .* -Bsymbolic' run ./symbolic
 server archive -DCLIENT && expect_failure 'cannot take over: .* libpvfs2\.a' run ./archive
+echo 'const char bmi_ib_ops[200];' >ib.c && server half -DCLIENT ib.c
+expect_output 'only one scheme will work: .* without rdma://, which is a client' run ./half
 server unclear -DSECOND_LIST
 expect_failure 'cannot be given bmi_ib: its list of methods was not found' run ./unclear -- bmi_ib

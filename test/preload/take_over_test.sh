@@ -76,7 +76,7 @@ expect_failure 'cannot start ib://: its method table is not' start_late -DSLOTS=
 
 host hidden -s && expect_failure 'cannot take over: .* does not export' run ./hidden
 host static -static && expect_failure 'cannot take over: .* statically linked' run ./static
-client experimental -DEXPERIMENTAL && expect_failure 'InfiniBand, and without bmi_tcp' run ./experimental
+client experimental -DEXPERIMENTAL && expect_failure 'has no bmi_tcp either' run ./experimental
 expect_status 125 run ./experimental
 cp server foreign && printf '\3\0' | dd of=foreign bs=1 seek=18 conv=notrunc status=none
 expect_failure 'another architecture' run ./foreign

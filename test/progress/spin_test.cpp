@@ -45,8 +45,6 @@ TEST_F(Spins, AFixedLengthNeitherAdaptsNorYields) {
   traffic_after(1ms, 2);
   EXPECT_EQ(spin.way_at(now + 299us), poll);
   EXPECT_EQ(spin.way_at(now + 300us), sleep);
-  EXPECT_TRUE(spin.is_allowed());
-  EXPECT_FALSE(Spin{0us}.is_allowed());
 }
 
 }  // namespace

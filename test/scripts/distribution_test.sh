@@ -35,6 +35,7 @@ require() { PATH=$PWD/bin:$PATH bash -c '. "$0/scripts/lib.sh" && require_packag
 expect_output '^dnf install -qy gcc-c\+\+ rdma-core-devel json-devel cli11-devel$' \
   require g++ make libibverbs-dev librdmacm-dev nlohmann-json3-dev libcli11-dev
 expect_output '^$' require make
+expect_failure 'needs Debian, for its package lintian' require make lintian
 be fedora '' 42 && expect_output '^dnf install -qy gcc-c\+\+$' require g++
 be rhel fedora 8.6 && expect_output '^dnf install -qy gcc-toolset-13-gcc-c\+\+$' require g++
 be arch '' '' && expect_output 'equivalents of the Debian packages g\+\+ make$' require g++ make

@@ -1,5 +1,6 @@
 #include "cli/run/outlook.hpp"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -59,30 +60,32 @@ bool has_bmi_inside(const ElfFile& program) {
          program.holds_string("bmi_tcp");
 }
 
-// The preload must add the methods: see preload/hooks.cpp.
-Outlook assess_without_rdma(const ElfFile& core) {
-  const auto lacks_them = [](const char* and_what) {
-    return Outlook{impossible,
-                   std::string{"has an OrangeFS without InfiniBand, "} + and_what + kRebuild};
-  };
-  if (!core.defines("bmi_tcp_ops")) return lacks_them("and without bmi_tcp");
-  if (!core.holds_string(host::kDirectiveSince298)) {
-    return lacks_them("which is older than 2.9.8, or is libbmi alone");
-  }
+// Why the preload could not add a method, or null. See preload/hooks.cpp.
+const char* obstacle_to_adding(const ElfFile& core) {
+  if (!core.holds_string(host::kDirectiveSince298))
+    return "is older than 2.9.8, or is libbmi alone";
   if (core.defines("PVFS_sys_initialize") && !core.binds_at_load("BMI_addr_lookup")) {
-    return lacks_them("which is a client that was linked with libpvfs2.a or with -Bsymbolic");
+    return "is a client that was linked with libpvfs2.a or with -Bsymbolic";
   }
-  return {takes_over, {}};
+  return nullptr;
+}
+
+Outlook assess_core(const ElfFile& core) {
+  const bool has_ib = core.mentions("bmi_ib_ops");
+  const bool has_rdma = core.mentions("bmi_rdma_ops");
+  if ((has_ib && has_rdma) || core.mentions("sluice_method")) return {takes_over, {}};
+  const bool has_either = has_ib || has_rdma;
+  const char* const obstacle = has_either || core.defines("bmi_tcp_ops") ? obstacle_to_adding(core)
+                                                                         : "has no bmi_tcp either";
+  if (obstacle == nullptr) return {takes_over, {}};
+  const char* const lacking = !has_either ? "ib:// and rdma://" : has_ib ? "rdma://" : "ib://";
+  return {has_either ? partly : impossible,
+          fmt::format("has an OrangeFS without {}, which {}{}", lacking, obstacle, kRebuild)};
 }
 
 Outlook assess_dynamic(const ElfFile& program, const std::string& path) {
   for (const ElfFile& object : search_scope(program, path)) {
-    if (!object.defines("BMI_initialize")) continue;
-    if (object.mentions("bmi_ib_ops") || object.mentions("bmi_rdma_ops") ||
-        object.mentions("sluice_method")) {
-      return {takes_over, {}};
-    }
-    return assess_without_rdma(object);
+    if (object.defines("BMI_initialize")) return assess_core(object);
   }
   if (has_bmi_inside(program)) {
     return {impossible,

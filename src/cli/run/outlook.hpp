@@ -7,7 +7,7 @@ namespace sluice::cli {
 
 // Whether the preload will reach the BMI of a program. When it does not, nothing else says so.
 struct Outlook {
-  enum class Verdict : std::uint8_t { takes_over, unknown, impossible };
+  enum class Verdict : std::uint8_t { takes_over, partly, unknown, impossible };
 
   Verdict verdict;
   std::string reason;  // follows the program's name in a sentence; empty for takes_over

@@ -69,6 +69,9 @@ bool may_start(const std::string& name, const std::string& preload_path) {
     std::cerr << "sluice: cannot take over: " << path << ' ' << outlook.reason << '\n';
     return false;
   }
+  if (outlook.verdict == Outlook::Verdict::partly) {
+    std::cerr << "sluice: only one scheme will work: " << path << ' ' << outlook.reason << '\n';
+  }
   if (outlook.verdict == Outlook::Verdict::unknown) {
     std::cerr << "sluice: cannot tell whether Sluice will take over: " << path << ' '
               << outlook.reason
