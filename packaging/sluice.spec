@@ -37,7 +37,7 @@ BuildRequires:  gtest-devel >= 1.11
 %if %{without bundled}
 BuildRequires:  boost-devel >= 1.74
 BuildRequires:  cli11-static >= 2.1
-BuildRequires:  expected-static
+BuildRequires:  expected-devel
 BuildRequires:  fmt-devel >= 8.1
 BuildRequires:  json-static >= 3.11
 %else

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/assert.hpp"
 #include "base/option_syntax.hpp"
 
 namespace sluice {
@@ -218,7 +219,9 @@ std::span<const OptionInfo> option_table() { return kTable; }
 Options Options::defaults() {
   Options options;
   for (const OptionInfo& row : kTable) {
-    if (*row.default_value != '\0') row.assign(options, row.default_value);
+    if (*row.default_value == '\0') continue;
+    const Status assigned = row.assign(options, row.default_value);
+    SLUICE_ASSERT(assigned.has_value());
   }
   return options;
 }

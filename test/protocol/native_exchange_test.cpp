@@ -1,7 +1,6 @@
 // A conversation in version 1 of the native dialect, byte for byte. A peer of that version may be
 // met for ever, so these bytes never change.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "test/protocol/hostile_peer.hpp"
@@ -18,7 +17,11 @@ class NativeVersion1 : public Scene {
   // A dot stands for a digit that is not the protocol's to fix: credits, addresses and keys.
   Message hear(wire::Type type, const char* digits) {
     Message heard = peer.take(type);
-    EXPECT_THAT(fmt::format("{:02x}", fmt::join(heard, " ")), testing::MatchesRegex(digits));
+    std::string written;
+    for (const std::byte each : heard) {
+      written += fmt::format("{}{:02x}", written.empty() ? "" : " ", std::to_integer<int>(each));
+    }
+    EXPECT_THAT(written, testing::MatchesRegex(digits));
     return heard;
   }
 
