@@ -5,8 +5,15 @@
 #include <utility>
 
 #include "base/assert.hpp"
+#include "memory/mapping.hpp"
 
 namespace sluice::protocol {
+namespace {
+
+// Memory is pinned in whole pages, which can be longer than a step.
+std::size_t pinned_for(std::size_t bytes) { return bytes + memory::page_bytes(); }
+
+}  // namespace
 
 Share::Share(Peer& peer, Shares& all, memory::PinUse use)
     : peer_{peer},
@@ -24,13 +31,14 @@ std::size_t Share::fair_bytes() const {
 // Two fit in the share, so that one can be registered while the other is written.
 std::size_t Share::step_bytes() const {
   constexpr std::size_t kShortest = 16 * kKiB;
-  return std::min(all_.budget.step_bytes(), std::max(kShortest, std::bit_floor(fair_bytes() / 2)));
+  const std::size_t half = std::max(fair_bytes() / 2, pinned_for(kShortest));
+  return std::min(all_.budget.step_bytes(), std::bit_floor(half - memory::page_bytes()));
 }
 
 // A peer that holds nothing always has room, so it waits for others only in the grant budget.
 bool Share::has_room() const {
-  return used_steps_ == 0 ||
-         (used_steps_ < all_.budget.steps_per_peer() && used_bytes_ + step_bytes() <= fair_bytes());
+  return used_steps_ == 0 || (used_steps_ < all_.budget.steps_per_peer() &&
+                              used_bytes_ + pinned_for(step_bytes()) <= fair_bytes());
 }
 
 Share::Lease Share::enter(Waiter& waiter, std::size_t bytes, Cut cut, const std::string& port) {
@@ -52,7 +60,7 @@ Share::Lease Share::enter(Waiter& waiter, std::size_t bytes, Cut cut, const std:
     if (!leave.port->budget.take(leave.port->account, leave.bytes)) return nullptr;
   }
   used_steps_ += leave.steps;
-  direction_.take(used_bytes_, leave.bytes);
+  direction_.take(used_bytes_, pinned_for(leave.bytes));
   withdraw(waiter);
   return Lease{this, leave};
 }
@@ -94,7 +102,7 @@ void Share::Release::operator()(Share* share) const {
     share->note_moved();
   }
   share->used_steps_ -= steps;
-  share->direction_.give(share->used_bytes_, bytes);
+  share->direction_.give(share->used_bytes_, pinned_for(bytes));
   if (port != nullptr) port->budget.give(port->account, bytes);
   share->call_next();
 }

@@ -101,7 +101,8 @@ TEST_P(Fairness, ARequestDoesNotWaitBehindAnotherClientsFlood) {
 }
 
 TEST_P(NativeFairness, StoppedClientsLeaveLockableMemoryToOthers) {
-  Node& server = server_with(3 * kMiB, 17);
+  // However short a step is, it pins a page or two.
+  Node& server = server_with((3 * kMiB) + (16 * 2 * growth_of_a_page()), 17);
   const Pair healthy = connect(node(), server);
   Node& stopped = node();
   stop_after_announcing(connect_many(stopped, server, 16), shares_receives() ? kLarge : kMiB);
@@ -117,7 +118,9 @@ TEST_P(NativeFairness, APeerThatIsAloneIsGrantedAnEighthOfTheLimit) {
   const Pair pair = connect(node(), server);
   const std::uint64_t before = server.count(Counter::pinned_bytes);
   stop_after_announcing({pair}, 2 * kMiB);
-  EXPECT_EQ((server.count(Counter::pinned_bytes) - before) / (64 * kKiB), 16U);
+  const std::uint64_t pinned = server.count(Counter::pinned_bytes) - before;
+  EXPECT_GE(pinned, kMiB);
+  EXPECT_LE(pinned, kMiB + (2 * memory::page_bytes()));  // Two steps, neither of them aligned.
 }
 
 TEST_P(Fairness, AsALastResortTheLongestSilentHolderOfMemoryLosesItsConnection) {
@@ -162,6 +165,12 @@ TEST_P(Fairness, WhatDepartedClientsLeaveBehindIsBounded) {
   server.check_as_new();
 }
 
+// How many buffers of 1 MiB pin so much. Each may reach into one page more.
+std::uint64_t mebibytes_pinning(std::uint64_t pinned_bytes) {
+  const std::size_t each = kMiB + memory::page_bytes();
+  return (pinned_bytes + each - 1) / each;
+}
+
 using Incast = Fairness;
 INSTANTIATE_TEST_SUITE_P(, Incast,
                          testing::Values(Variant{"mlx5", kVersion2}, Variant{"mlx5", kStock}),
@@ -178,7 +187,9 @@ TEST_P(Incast, GrantsStayWithinTheirBudgetAndThoseOfSilentPeersStopCounting) {
   cluster.settle();
   stopped.stop();
   const std::uint64_t before = server.count(Counter::pinned_bytes);
-  const auto granted_mib = [&] { return (server.count(Counter::pinned_bytes) - before) / kMiB; };
+  const auto granted_mib = [&] {
+    return mebibytes_pinning(server.count(Counter::pinned_bytes) - before);
+  };
   for (const Pair& pair : pairs) receive(pair.server, 1, kMiB);
   cluster.settle();
   EXPECT_EQ(granted_mib(), kBudget / kMiB);
@@ -210,7 +221,7 @@ TEST_P(Incast, EachPortHasABudgetOfItsOwn) {
   const std::uint64_t before = server.count(Counter::pinned_bytes);
   for (const Pair& pair : pairs) receive(pair.server, 1, kMiB);
   cluster.settle();
-  EXPECT_EQ((server.count(Counter::pinned_bytes) - before) / kMiB, 2 * kBudget / kMiB);
+  EXPECT_EQ(mebibytes_pinning(server.count(Counter::pinned_bytes) - before), 2 * kBudget / kMiB);
   stopped.resume();
   succeed_all();
 }

@@ -408,8 +408,10 @@ TEST_P(Recovery, AStockMessageThatCannotBePinnedHoldsNoOtherUp) {
 // The engine believes that it may pin four times what the kernel allows.
 TEST_P(Recovery, SpareMessageBuffersYieldToATransferAtOnce) {
   Node& server = node();
-  const Pair pair = connect(
-      node({.adapter = "lock_limit=2M", .options = "pinned_limit=8M,shared_receives=off"}), server);
+  // The grant may take two pages more, the reserve as much again, and buffers come in chunks.
+  const std::string limit = text("lock_limit={}", (2 * kMiB) + (6 * growth_of_a_page()));
+  const Pair pair =
+      connect(node({.adapter = limit, .options = "pinned_limit=8M,shared_receives=off"}), server);
   std::vector<Pair> others;
   for (int i = 0; i < 4; ++i) others.push_back(connect(pair.client.node, server));
   for (const Pair& other : others) {

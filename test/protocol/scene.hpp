@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "memory/mapping.hpp"
 #include "test/simulation/cluster.hpp"
 #include "test/simulation/faults.hpp"
 
@@ -17,6 +18,9 @@ namespace sluice::simulation {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kLarge = 256 * kKiB;
+
+// Tight limits are written for pages of 4 KiB.
+inline std::size_t growth_of_a_page() { return memory::page_bytes() - (4 * kKiB); }
 
 // The two addresses of one connection.
 struct Pair {
