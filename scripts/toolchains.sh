@@ -36,7 +36,8 @@ use_oldest() {
 use_newest() {
   conda_kit newest gxx clangxx sysroot_linux-64=2.34 rdma-core libev fmt cli11 nlohmann_json cpp-expected \
     libboost-headers gtest gmock rapidcheck
-  sed -i 's/-L /-L/g' "$kit"/lib/gcc/*/*/conda.specs # Libtool 2.4 misreads the space.
+  # Libtool 2.4 misreads a space after -L.
+  sed -i 's/-L[ ,]/-L/g' "$kit"/lib/gcc/*/*/conda.specs "$kit"/bin/*-clang{,++}.cfg
   toolchain=(CC="$ccache$kit/bin/$1" CXX="$ccache$kit/bin/$2" CPPFLAGS="-isystem $kit/include")
 }
 

@@ -20,20 +20,6 @@
 
 namespace sluice::cli {
 
-// Shows a flag's default after its help, and leaves out what it needs and excludes.
-class HelpFormatter : public CLI::Formatter {
- public:
-  std::string make_option_opts(const CLI::Option* option) const override {
-    return option->get_type_size() == 0 || option->get_positional() ? ""
-                                                                    : " " + option->get_type_name();
-  }
-
-  std::string make_option_desc(const CLI::Option* option) const override {
-    const std::string fallback = option->get_default_str();
-    return option->get_description() + (fallback.empty() ? "" : " [" + fallback + "]");
-  }
-};
-
 // Adds flags to one group of a subcommand's help. A variable's present value is shown as the
 // default, unless it is a std::optional.
 class Flags {

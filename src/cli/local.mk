@@ -91,7 +91,7 @@ nodist_libcli_la_SOURCES = units/cli.cpp units/cli_run.cpp units/cli_stress.cpp 
 libcli_la_LIBADD = libengine.la $(RDMACM_LIBS) $(VERBS_LIBS)
 
 bin_PROGRAMS += sluice
-sluice_SOURCES = src/cli/main.cpp src/cli/flags.hpp
+sluice_SOURCES = src/cli/main.cpp src/cli/flags.hpp src/cli/help_formatter.hpp
 sluice_LDADD = libcli.la libsluice-bmi.la libsluice.la
 # Finds the libraries from where it lies, so that an installed tree can be moved.
 sluice_LDFLAGS = -Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)' '$(libdir)')'

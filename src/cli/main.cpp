@@ -12,6 +12,7 @@
 #include "cli/doctor/doctor.hpp"
 #include "cli/failure.hpp"
 #include "cli/flags.hpp"
+#include "cli/help_formatter.hpp"
 #include "cli/option_list.hpp"
 #include "cli/output.hpp"
 #include "cli/perf/perf.hpp"
