@@ -189,6 +189,11 @@ std::string unknown_key(std::string_view key, std::string_view source) {
               nearest.key);
 }
 
+// Unknown keys may be another method's. But a slip in this one would leave a server open to all.
+bool resembles_allow(std::string_view key) {
+  return key.find("allow") != std::string_view::npos || edit_distance(key, "allow") <= 2;
+}
+
 // Returns a complaint about each unknown key.
 Result<std::vector<std::string>> apply(Options& options, std::string_view written,
                                        std::string_view source) {
@@ -200,6 +205,11 @@ Result<std::vector<std::string>> apply(Options& options, std::string_view writte
   for (const Setting& setting : settings) {
     const auto* row = std::ranges::find(kTable, setting.key, &OptionInfo::key);
     if (row == kTable.end()) {
+      if (resembles_allow(setting.key)) {
+        return failure(Errc::invalid_argument,
+                       "unknown option \"{}\" in {}; write allow=RANGES, or take it out",
+                       printable(setting.key), source);
+      }
       unknown.push_back(unknown_key(setting.key, source));
       continue;
     }

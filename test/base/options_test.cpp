@@ -93,6 +93,13 @@ TEST(Options, AnUnknownKeyWarnsFromBmiAndFailsFromTheEnvironment) {
   EXPECT_THAT(complaint("", "send_windw=4"), HasSubstr("\"send_windw\" in SLUICE_OPTIONS"));
 }
 
+TEST(Options, ASlipInAllowIsAnErrorFromBmiToo) {
+  for (const char* slip : {"alow=10.0.0.0/8", "allwo=10.0.0.0/8", "allowed_hosts=10.0.0.0/8",
+                           "allow:10.0.0.0/8", "log=info,ib-allow=10.*"}) {
+    EXPECT_THAT(complaint(slip, ""), HasSubstr("write allow=RANGES")) << slip;
+  }
+}
+
 TEST(Options, ABadValueIsAlwaysAnErrorThatNamesTheKey) {
   for (const std::string setting : {"send_window=0",
                                     "send_window=-1",
