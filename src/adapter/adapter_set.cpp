@@ -11,6 +11,7 @@ namespace {
 
 constexpr Duration kSharedReading = std::chrono::milliseconds{100};
 constexpr std::size_t kLeastPinnedForEachRail = 2 * kMiB;
+constexpr Duration kOldestReading = std::chrono::seconds{30};
 constexpr Duration kBystandersStay = std::chrono::seconds{5};
 
 // No link or handshake holds it.
@@ -18,6 +19,17 @@ bool is_idle(const std::shared_ptr<Adapter>& adapter) { return adapter.use_count
 // Closing it would not have to wait for a queue pair in mothballs either.
 bool is_spare(const std::shared_ptr<Adapter>& adapter) {
   return is_idle(adapter) && !adapter->has_queue_pairs();
+}
+
+PortHealths healths_after(PortHealths healths, const verbs::Ports& seen_now) {
+  for (auto& [name, health] : healths) {
+    if (health == PortHealth::up) health = PortHealth::down;
+  }
+  for (const verbs::Port* port : seen_now) {
+    PortHealth& health = healths.try_emplace(port->name, PortHealth::unused).first->second;
+    if (port->active()) health = PortHealth::up;
+  }
+  return healths;
 }
 
 }  // namespace
@@ -70,6 +82,7 @@ void AdapterSet::note_reading(verbs::PortTable table) {
   const verbs::Ports allowed = verbs::allowed_ports(table, runtime_.options);
   std::set<std::string_view> devices;
   for (const verbs::Port* port : allowed) devices.insert(port->device);
+  healths_ = healths_after(healths_, allowed);
   allowed_ports_ = allowed.size();
   allowed_devices_ = devices.size();
   wire::PortAddresses addresses = verbs::port_addresses(table, runtime_.options);
@@ -86,10 +99,21 @@ void AdapterSet::note_reading(verbs::PortTable table) {
 // not open has no events to tell of a port's return. If it cannot be read, the last reading serves.
 const wire::PortAddresses& AdapterSet::port_addresses() {
   using namespace std::chrono_literals;
-  const Duration longest = ports_ && !ports_->has_inactive_port() ? 30s : 2s;
+  const Duration longest = ports_ && !ports_->has_inactive_port() ? kOldestReading : 2s;
   const auto age = std::clamp<Duration>(ports_read_ - ports_changed_, 1s, longest);
   if (!reading_is_within(age)) static_cast<void>(attempt([&] { return ports(); }));
   return addresses_;
+}
+
+PortHealths AdapterSet::port_healths() {
+  port_addresses();
+  // No reading can be had when the last device has gone.
+  PortHealths healths =
+      reading_is_within(2 * kOldestReading) ? healths_ : healths_after(healths_, {});
+  if (std::ranges::count(healths, PortHealth::up, &PortHealths::value_type::second) == 0) {
+    for (auto& [name, health] : healths) health = PortHealth::down;
+  }
+  return healths;
 }
 
 std::uint32_t AdapterSet::most_rails() const {

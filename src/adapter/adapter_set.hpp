@@ -17,6 +17,10 @@ struct AdapterPort {
   verbs::Port port;
 };
 
+// A port that has never been up is taken to have no cable, unless no port is up.
+enum class PortHealth : std::uint8_t { up, down, unused };
+using PortHealths = std::map<std::string, PortHealth>;
+
 // The adapters of one engine: opened when first needed, and replaced when they have failed.
 class AdapterSet : Immovable {
  public:
@@ -38,6 +42,8 @@ class AdapterSet : Immovable {
     port_addresses();
     return ports_changed_ > then;
   }
+  // Of each port that the options allow, or did before it vanished. As old as port_addresses().
+  PortHealths port_healths();
   // Whether the options allowed more than one at the last reading, up or down.
   [[nodiscard]] bool has_several_ports() const { return allowed_ports_ > 1; }
   // What the options allow, and lockable memory.
@@ -92,6 +98,7 @@ class AdapterSet : Immovable {
   Instant ports_changed_;
   std::uint64_t events_at_reading_ = 0;
   wire::PortAddresses addresses_;
+  PortHealths healths_;
   std::size_t allowed_ports_ = 0;
   std::size_t allowed_devices_ = 0;
   // Opened only to read their ports. They are kept while connections keep coming.

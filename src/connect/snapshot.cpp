@@ -22,10 +22,11 @@ std::string link_fields(const session::Session& session, Runtime& runtime) {
 
 std::string peer_record(protocol::Peer& peer, Runtime& runtime) {
   const session::Session& session = *peer.session();
-  return text("peer\t{}\t{}\t{}\t{}\t{}\t{}\t{:d}\t{:d}\n", peer.name(),
+  return text("peer\t{}\t{}\t{}\t{}\t{}\t{}\t{:d}\t{:d}\t{}\n", peer.name(),
               printable(session.device_name()), session.dialect_name(), peer.traffic().bytes_sent,
               peer.traffic().bytes_received, link_fields(session, runtime),
-              peer.backlog().holds().any(), session.flows() && session.peer_holds().any());
+              peer.backlog().holds().any(), session.flows() && session.peer_holds().any(),
+              peer.traffic().requests);
 }
 
 std::string rail_records(const protocol::Peer& peer) {
@@ -40,6 +41,41 @@ std::string rail_records(const protocol::Peer& peer) {
   return records;
 }
 
+std::string host_records(const protocol::Hosts& hosts) {
+  std::string records;
+  for (const auto& [address, host] : hosts) {
+    records += text("host\t{}\t{}\t{}\t{}\t{}\n", address.to_string(), host.connections,
+                    host.traffic.bytes_sent, host.traffic.bytes_received, host.traffic.requests);
+  }
+  return records;
+}
+
+std::string port_records(const adapter::PortHealths& ports) {
+  constexpr std::array kHealthNames{"up", "down", "unused"};
+  std::string records;
+  for (const auto& [name, health] : ports) {
+    records +=
+        text("port\t{}\t{}\n", printable(name), kHealthNames.at(static_cast<std::size_t>(health)));
+  }
+  return records;
+}
+
+const char* awaited_by(const protocol::Operation& operation) {
+  const session::Session* const session = operation.peer->session();
+  if (operation.finished) return "test";
+  if (session == nullptr || !session->flows()) return "link";
+  if (operation.transfer != nullptr) return "transfer";
+  return operation.posting.kind == protocol::Kind::receive ? "message" : "turn";
+}
+
+std::string oldest_record(protocol::Engine& engine) {
+  const protocol::Operation* const oldest = engine.operations().oldest();
+  if (oldest == nullptr) return "";
+  return text("oldest\t{}\t{}\t{}\t{}\n", oldest->peer->name(),
+              oldest->posting.kind == protocol::Kind::receive ? "receive" : "send",
+              awaited_by(*oldest), in_ns(engine.age_of(*oldest)));
+}
+
 }  // namespace
 
 std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Duration uptime) {
@@ -50,6 +86,9 @@ std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Dur
     if (peer.session() != nullptr)
       snapshot += peer_record(peer, engine.runtime()) + rail_records(peer);
   }
+
+  snapshot += host_records(engine.peers().hosts()) +
+              port_records(engine.adapters().port_healths()) + oldest_record(engine);
 
   constexpr std::array kKindNames{"total", "level", "peak"};
   const Counters counters = engine.counters();

@@ -5,9 +5,12 @@
 //   counter  name, "total", "level" or "peak", value, help
 //   peer     name, device, dialect, bytes sent, bytes received, requests outstanding, window,
 //            credits, what it waits for, nanoseconds of that wait, nanoseconds of all waits,
-//            whether it was told to hold its messages, whether it has told us to
+//            whether it was told to hold its messages, whether it has told us to, requests
 //   rail     the peer's name, our port, its port, state, bulk bytes sent and received, failovers,
 //            why it is down or "-"
+//   host     IP address, connections now, bytes sent, bytes received, requests
+//   port     name, "up", "down" or "unused"
+//   oldest   the oldest open operation's peer, "send" or "receive", what it waits for, nanoseconds
 //   end
 //
 // A later release may add records, and fields at the end of one.

@@ -121,6 +121,10 @@ Counters Engine::counters() const {
   return all;
 }
 
+Duration Engine::age_of(const Operation& operation) const {
+  return kTrimPeriod * (std::max(shared_.operations.ticks_since_post(operation), Tick{1}) - 1);
+}
+
 Engine::Trim::Trim(Engine& engine)
     : engine_{engine}, timer_{[this] { engine_.scheduler().schedule(*this); }} {
   engine_.runtime_.timers.start(timer_, kTrimPeriod);
@@ -134,6 +138,9 @@ Job* Engine::Trim::plan() {
 
 void Engine::Trim::run() noexcept { engine_.heap_.trim(); }
 
-void Engine::Trim::finish() { engine_.runtime_.timers.start(timer_, kTrimPeriod); }
+void Engine::Trim::finish() {
+  engine_.operations().tick();
+  engine_.runtime_.timers.start(timer_, kTrimPeriod);
+}
 
 }  // namespace sluice::protocol

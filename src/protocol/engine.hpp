@@ -66,9 +66,11 @@ class Engine : Immovable {
   void fail_inherited();
 
   [[nodiscard]] Counters counters() const;
+  // It has been open at least this long, and perhaps a few seconds longer.
+  [[nodiscard]] Duration age_of(const Operation& operation) const;
 
  private:
-  // Gives memory back that has lain unused for a while.
+  // Gives memory back that has lain unused for a while, and ages the open operations.
   class Trim final : public JobOwner, private Job {
    public:
     explicit Trim(Engine& engine);

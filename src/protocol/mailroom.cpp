@@ -121,7 +121,7 @@ UnexpectedMessage Mailroom::take_unexpected() {
   unexpected_.erase(arrival);
   const UnexpectedMessage message{arrival.peer, arrival.tag, {arrival.payload_data, arrival.bytes}};
   label_of(arrival.payload_data).lent_for = &arrival.peer;
-  arrival.peer.count_received(arrival.bytes);
+  arrival.peer.count_request(arrival.bytes);
   forget(arrival);
   return message;
 }

@@ -68,6 +68,14 @@ void Operations::finish_orphan(Operation& operation) {
   close(operation);
 }
 
+const Operation* Operations::oldest() {
+  const Operation* found = nullptr;
+  for_each([&](const Operation& each) {
+    if (found == nullptr || ticks_since_post(each) > ticks_since_post(*found)) found = &each;
+  });
+  return found;
+}
+
 void Operations::copy_buffers(Operation& send) {
   memory::BufferList& buffers = send.posting.buffers;
   auto copy = std::make_unique_for_overwrite<std::byte[]>(buffers.bytes());

@@ -29,6 +29,9 @@ constexpr std::size_t kContexts = 16;
 
 enum class Kind : std::uint8_t { send, send_unexpected, receive };
 
+// A coarse time, so that a post need not read the clock.
+using Tick = std::uint32_t;
+
 // What a caller asks for.
 struct Posting {
   memory::BufferList buffers;
@@ -40,8 +43,12 @@ struct Posting {
 
 // From its post to its report. BMI's core reads `id` and `address`, so their offsets are fixed.
 struct Operation {
-  Operation(Peer& with, HostAddress* known_as, const Posting& asked)
-      : id{reinterpret_cast<std::intptr_t>(this)}, peer{&with}, address{known_as}, posting{asked} {}
+  Operation(Peer& with, HostAddress* known_as, const Posting& asked, Tick now)
+      : id{reinterpret_cast<std::intptr_t>(this)},
+        peer{&with},
+        address{known_as},
+        posting{asked},
+        opened{now} {}
 
   std::int64_t id;
   ListHook hook;               // In its peer's outbox, then among those to report.
@@ -56,6 +63,7 @@ struct Operation {
   Errc outcome = Errc::none;
   bool finished = false;
   bool orphaned = false;  // Its context was closed, so nobody will ask for it.
+  Tick opened;
 };
 
 using OperationList = List<Operation, &Operation::hook>;
@@ -117,6 +125,13 @@ class Operations : Immovable {
 
   void for_each(auto&& visit) { pool_.for_each(visit); }
 
+  void tick() { ++tick_; }
+  [[nodiscard]] Tick ticks_since_post(const Operation& operation) const {
+    return tick_ - operation.opened;
+  }
+  // Null if none is open. It looks at them all.
+  [[nodiscard]] const Operation* oldest();
+
  private:
   // An id is its record's address. A thread that cancels one which another has just had reported
   // must not hit the next post.
@@ -133,6 +148,7 @@ class Operations : Immovable {
   ObjectPool<Operation, kIdQuarantine> pool_;
   std::map<const Operation*, std::unique_ptr<std::byte[]>> copies_;
   std::uint64_t finishes_ = 0;
+  Tick tick_ = 0;
 };
 
 }  // namespace sluice::protocol

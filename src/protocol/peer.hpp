@@ -12,8 +12,15 @@
 namespace sluice::protocol {
 
 struct Traffic {
+  void operator+=(const Traffic& more) {
+    bytes_sent += more.bytes_sent;
+    bytes_received += more.bytes_received;
+    requests += more.requests;
+  }
+
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
+  std::uint64_t requests = 0;  // Unexpected messages from it.
 };
 
 // The other end of one BMI address. It outlives its sessions: when one ends, what was open on it
@@ -107,6 +114,10 @@ class Peer final : Immovable, private session::Listener {
   void queue_control(Transfer& transfer);
   void count_sent(std::size_t bytes);
   void count_received(std::size_t bytes);
+  void count_request(std::size_t bytes) {
+    ++traffic_.requests;
+    count_received(bytes);
+  }
 
   // For Operations: sends that await only their acknowledgement, and what must follow them.
   OperationList held_reports;
@@ -196,7 +207,7 @@ inline void Peer::send_inline(const Posting& posting) {
 
 // An operation's short ways, which need to know a peer.
 inline Operation& Operations::open(Peer& peer, const Posting& posting) {
-  Operation& operation = pool_.create(peer, peer.address(), posting);
+  Operation& operation = pool_.create(peer, peer.address(), posting, tick_);
   peer.retain();
   ++counters_[Counter::open_operations];
   return operation;

@@ -179,18 +179,21 @@ void Peer::on_ended(const session::Ending& ending) {
   end_session(ending.error.code);
 }
 
-// As when a client exits without a word, with nothing open.
+// As when a client exits without a word, with nothing open. A stock client leaves no socket behind
+// to show that, so only a probe finds it gone.
 bool Peer::is_everyday(const Error& error) const {
-  return !has_open_operations() && error.code == Errc::reset;
+  const bool leaves_unseen = !destination_ && resumable_session() == nullptr;
+  return !has_open_operations() &&
+         (error.code == Errc::reset || (leaves_unseen && error.code == Errc::unreachable));
 }
 
 void Peer::log_ending(const session::Ending& ending) {
-  if (!ending.orderly) ++shared_.runtime.counters[Counter::link_failures];
   if (ending.orderly || is_everyday(ending.error)) {
     shared_.runtime.log.write(LogLevel::info, "the connection with {} ended: {}", name(),
                               ending.error.message);
     return;
   }
+  ++shared_.runtime.counters[Counter::link_failures];
   shared_.runtime.log.write(
       LogLevel::warning, "the connection with {} on {} failed: {}; {}", name(),
       session_->device_name(), ending.error.message,

@@ -147,9 +147,30 @@ void PeerTable::on_idle(Peer& peer) {
   shared_.runtime.unsettled = true;
 }
 
+Hosts PeerTable::hosts() const {
+  Hosts all = hosts_of_former_peers_;
+  for (const Peer& peer : peers_) {
+    if (!peer.remote()) continue;
+    HostTraffic& host = all[peer.remote()->address];
+    host.traffic += peer.traffic();
+    host.connections += peer.session() != nullptr ? 1U : 0U;
+  }
+  return all;
+}
+
+// A host that starts a short-lived client for each request must not go unseen.
+void PeerTable::remember_traffic(const Peer& peer) noexcept {
+  constexpr std::size_t kMostHosts = 65536;
+  if (!peer.remote()) return;
+  const IpAddress& host = peer.remote()->address;
+  if (hosts_of_former_peers_.size() >= kMostHosts && !hosts_of_former_peers_.contains(host)) return;
+  static_cast<void>(attempt([&] { hosts_of_former_peers_[host].traffic += peer.traffic(); }));
+}
+
 void PeerTable::review(Peer& peer) {
   if (!peer.idle()) return;
   if (peer.address() == nullptr && (peer.unwanted || !peer.destination())) {
+    remember_traffic(peer);
     std::default_delete<Peer>{}(&peer);
   } else if (has_departed(peer)) {
     departed_.push_back(peer);

@@ -7,6 +7,12 @@
 
 namespace sluice::protocol {
 
+struct HostTraffic {
+  Traffic traffic;  // Also of its peers that have gone.
+  std::size_t connections = 0;
+};
+using Hosts = std::map<IpAddress, HostTraffic>;
+
 // Owns the peers, knows which session belongs to which, and lets a peer go when nothing refers to
 // it.
 class PeerTable final : Immovable, private PeerKeeper {
@@ -46,6 +52,8 @@ class PeerTable final : Immovable, private PeerKeeper {
     while (!to_review_.empty()) review(take_front(to_review_));
   }
 
+  [[nodiscard]] Hosts hosts() const;
+
   auto begin() { return peers_.begin(); }
   auto end() { return peers_.end(); }
 
@@ -70,6 +78,7 @@ class PeerTable final : Immovable, private PeerKeeper {
   Result<SessionId> open_session(Peer& peer, auto&& start) noexcept;
   Peer& add(std::optional<HostPort> destination, std::vector<HostPort> aliases = {});
   void review(Peer& peer);
+  void remember_traffic(const Peer& peer) noexcept;
 
   EngineContext& shared_;
   Connector* connector_ = nullptr;
@@ -78,6 +87,7 @@ class PeerTable final : Immovable, private PeerKeeper {
   List<Peer, &Peer::review_hook> departed_;
   std::map<SessionId, Entry> sessions_;
   std::map<wire::Secret, SessionId> by_secret_;
+  Hosts hosts_of_former_peers_;
   std::uint64_t session_count_ = 0;
   std::size_t accepted_sessions_ = 0;
 };
