@@ -112,6 +112,7 @@ rm -r %{buildroot}%{_datadir}/doc/%{name}
 %{_libdir}/libsluice-preload.so
 %{_libdir}/libsluice-soft.so
 %{!?el8:%{_libdir}/%{name}/}
+%{_datadir}/%{name}/
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/sluice

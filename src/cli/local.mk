@@ -48,6 +48,8 @@ cli_run_sources = \
   src/cli/run/outlook.cpp src/cli/run/outlook.hpp
 
 cli_doctor_sources = \
+  src/cli/doctor/admission.cpp \
+  src/cli/doctor/aliases.cpp src/cli/doctor/aliases.hpp \
   src/cli/doctor/checks.hpp \
   src/cli/doctor/config.cpp src/cli/doctor/config.hpp \
   src/cli/doctor/directives.cpp src/cli/doctor/directives.hpp \
@@ -57,6 +59,7 @@ cli_doctor_sources = \
   src/cli/doctor/peer.cpp \
   src/cli/doctor/process.cpp \
   src/cli/doctor/report.cpp src/cli/doctor/report.hpp \
+  src/cli/doctor/sections.cpp src/cli/doctor/sections.hpp \
   src/cli/doctor/server_config.cpp \
   src/cli/doctor/subnets.cpp \
   src/cli/doctor/system.cpp \
@@ -66,6 +69,7 @@ cli_doctor_sources = \
 
 cli_stat_sources = \
   src/cli/option_list.cpp src/cli/option_list.hpp \
+  src/cli/stat/faults.cpp src/cli/stat/faults.hpp \
   src/cli/stat/formats.hpp \
   src/cli/stat/page.cpp \
   src/cli/stat/period.cpp src/cli/stat/period.hpp \
@@ -75,6 +79,7 @@ cli_stat_sources = \
   src/cli/stat/stat.cpp src/cli/stat/stat.hpp
 
 cli_json_sources = \
+  src/cli/doctor/cluster.cpp \
   src/cli/doctor/report_json.cpp \
   src/cli/json.cpp \
   src/cli/json.hpp \

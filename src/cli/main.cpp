@@ -60,8 +60,9 @@ constexpr const char* kDoctorExamples = R"(Examples:
   sluice doctor                           devices, ports, limits and a loopback transfer
   sluice doctor ib://server:3335          each step of a connection; harmless to a live server
   sluice doctor --config /etc/pvfs2tab
+  sluice doctor --cluster orangefs.conf   a row for each server
   sluice doctor --pid 4242                has Sluice taken over in this process?
-  sluice doctor --full                    try this adapter, and write a report to send in
+  sluice doctor --full                    try this adapter, and write a report on it
 
 It heeds SLUICE_OPTIONS. Exit status: 0 if it finds no problem, 1 if it does.)";
 
@@ -171,11 +172,14 @@ void add_doctor(CLI::App& app, Action& action) {
   CLI::Option* const config =
       subject.path("--config", settings->config, "A server's configuration, or a tab file")
           ->excludes(address);
+  CLI::Option* const cluster =
+      subject.path("--cluster", settings->cluster, "Every server of this configuration")
+          ->excludes(address, config);
   CLI::Option* const pid = subject.number("--pid", settings->pid, 1U, kLargestPid, "A process")
-                               ->excludes(address, config);
+                               ->excludes(address, config, cluster);
   CLI::Option* const full =
       subject.flag("--full", settings->full, "This host, then conformance, stress and perf")
-          ->excludes(address, config, pid);
+          ->excludes(address, config, cluster, pid);
   subject.path("--conformance", settings->conformance, "Another suite than the installed one")
       ->needs(full);
   subject.flag("--soft", settings->soft, "Use the soft adapter");
@@ -205,6 +209,9 @@ void add_stat(CLI::App& app, Action& action) {
       ->needs(watch);
   flags.number("--peers", settings->peers, std::uint64_t{0}, kLargestCount,
                "Most peers in a list; by default 5, and all for programs");
+  flags.number("--hosts", settings->hosts, std::uint64_t{0}, kLargestCount, "The same for hosts");
+  flags.word("--sort", settings->sort, {"bytes", "requests"},
+             "What puts a peer or host first; by default a peer's bytes and a host's requests");
   CLI::Option* const json = flags.flag("--json", settings->json, "Print one line of JSON");
   flags.flag("--prometheus", settings->prometheus, "Print totals in Prometheus's text format")
       ->excludes(json, watch, interval);

@@ -9,9 +9,13 @@ namespace sluice::cli::doctor {
 namespace {
 
 using namespace std::string_literals;
+using testing::AllOf;
 using testing::Contains;
+using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 std::vector<std::string> findings_in(const std::string& contents) {
   Report report{false};
@@ -32,6 +36,9 @@ std::string with_defaults(const std::string& lines) {
 }
 std::string with_aliases(const std::string& lines) {
   return server_with("BMIModules bmi_ib", lines);
+}
+std::string with_tcp(const std::string& aliases) {
+  return server_with("BMIModules bmi_ib,bmi_tcp", aliases);
 }
 
 TEST(ServerConfig, IsReadInEveryFormThatOrangeFsReads) {
@@ -66,6 +73,53 @@ TEST(ServerConfig, VariablesComeFromTheEnvironment) {
               Contains("ok a is ib://a:1"));
 }
 
+TEST(Config, WhatOrangeFsForgivesIsNoProblem) {
+  for (const std::string& contents :
+       {with_defaults("BMIModules bmi_ib,"), with_aliases("Alias a ib://a:1,"),
+        with_aliases("Alias a ib://a:1,tcp://a:1"), with_aliases("Alias a ib://a:1,tcp://[::1]:2"),
+        with_aliases("Alias a ib://a:1,ib://b:1"),
+        server_with("BMIModules bmi_rdma,bmi_tcp", "Alias a rdma://a:1,tcp://a:1"),
+        server_with("BMIModules bmi_ib,bmi_tcp\nTCPBindSpecific yes",
+                    "Alias a ib://a-ib:1,tcp://a:1"),
+        with_defaults(
+            "<Security>\n<LDAP>\nHosts x\n</LDAP>\nKeyStore x\n</Security>\nBMIModules bmi_ib"),
+        "pvfs2fuse#ib://a:1/fs /m pvfs2 defaults 0 0"s}) {
+    EXPECT_THAT(findings_in(contents),
+                AllOf(Contains(StartsWith("ok ")), Not(Contains(StartsWith("problem")))))
+        << contents;
+  }
+}
+
+TEST(ServerConfig, ASectionLeftOpenIsOneProblem) {
+  EXPECT_THAT(
+      findings_in(
+          "<Defaults>\nBMIModules bmi_ib\n<Aliases>\nAlias a ib://a:1\n</Aliases>\n<FileSystem>\n"),
+      ElementsAre("problem line 3: <Aliases> stands in <Defaults>", "ok bmi_ib",
+                  "ok a is ib://a:1"));
+}
+
+TEST(Allow, MustNotHaveAnOpenModuleBesideIt) {
+  const std::string defaults = "BMIModules bmi_ib,bmi_tcp\nBMIOpts allow=10.0.0.0/8";
+  const std::string alias = "Alias a ib://10.0.0.1:1,tcp://10.0.0.1:2";
+  EXPECT_THAT(findings_in(server_with(defaults, alias)),
+              Contains("problem line 3: allow does not apply to bmi_tcp, which is open to all"));
+  EXPECT_THAT(findings_in(server_with(
+                  defaults + "\n<Security>\nTrustedNetwork tcp://10.0.0.0@8\n</Security>", alias)),
+              Each(StartsWith("ok ")));
+}
+
+TEST(Allow, MustLetTheServersIn) {
+  const auto findings_for = [](const std::string& aliases) {
+    return findings_in(server_with("BMIModules bmi_ib\nBMIOpts allow=10.0.0.0/8", aliases));
+  };
+  EXPECT_THAT(findings_for("Alias a ib://10.0.0.1:1\nAlias b ib://10.9.0.1:1"),
+              Each(StartsWith("ok ")));
+  EXPECT_THAT(findings_for("Alias a ib://10.0.0.1:1\nAlias b ib://localhost:1"),
+              Contains("problem line 7: allow shuts out the server b, at 127.0.0.1"));
+  EXPECT_THAT(findings_for("Alias a ib://127.0.0.1:1"),
+              Contains(StartsWith("warning line 6: allow shuts out")));
+}
+
 TEST(TabFile, OnlyOrangeFsEntriesAreRead) {
   EXPECT_THAT(
       findings_in("# ib://old:1/fs /x pvfs2\n/dev/sda1 / ext4 defaults 0 1\n\n"
@@ -86,7 +140,7 @@ TEST(Config, EachMistakeIsNamedWithItsLine) {
        "is not plain ASCII"},
       {with_defaults("BMIModules"), "problem line 2: BMIModules has no value"},
       {with_defaults("BMIModules bmi_tcp"), "warning line 2: bmi_tcp leaves Sluice unused"},
-      {with_defaults("BMIModules bmi_rdma"), "problem line 5: a will not listen on ib://"},
+      {with_defaults("BMIModules bmi_rdma"), "problem line 5: a has no address for bmi_rdma"},
       {with_defaults("BMIModules bmi_ib,bmi_tcp"), "problem line 5: a has no address for bmi_tcp"},
       {with_defaults("BMIOptions ib_port=2"), "problem line 2: there is no setting"},
       {with_defaults("BMIOpts ib_port=2, log=info"), "problem line 2: BMIOpts takes one word"},
@@ -96,7 +150,30 @@ TEST(Config, EachMistakeIsNamedWithItsLine) {
       {with_aliases("Include aliases.conf"), "problem line 5: OrangeFS refuses Include"},
       {"IncludePath /etc", "problem line 1: OrangeFS refuses IncludePath"},
       {with_aliases(""), "problem there is no Alias"},
-      {with_aliases("BMIOpts ib_port=2"), "problem line 5: BMIOpts stands in <aliases>"},
+      {with_aliases("BMIOpts ib_port=2"), "problem line 5: BMIOpts stands in <Aliases>"},
+      {with_defaults("BMIModules bmi_ib") + "BMIOpts ib_port=2",
+       "problem line 7: BMIOpts stands outside every section"},
+      {with_defaults("<Security>\nBMIModules bmi_ib\n</Security>"),
+       "problem line 3: BMIModules stands in <Security>"},
+      {with_defaults("<Security>\n</Security>\nAlias b ib://b:1"),
+       "problem line 4: Alias stands in <Defaults>"},
+      {with_defaults("<Security>"), "problem line 3: </Defaults> stands in <Security>"},
+      {with_defaults("FlowBufferSizeBytes 1"),
+       "problem line 2: FlowBufferSizeBytes stands in <Defaults>"},
+      {with_defaults("LogFiel x"), "warning line 2: there is no setting \"LogFiel\""},
+      {with_defaults("BMIModules bmi_ib,,bmi_tcp"), "problem line 2: there is no module \"\""},
+      {with_defaults("BMIOpts alow=10.0.0.0/8"), "problem line 2: unknown option \"alow\""},
+      {with_tcp("Alias a ib://a:1,tcp://a:1"),
+       "problem line 5: tcp://a:1 needs the same port as ib://a:1"},
+      {with_tcp("Alias a ib://a-ib:1,tcp://a:1"), "problem line 5: tcp://a:1 needs the same port"},
+      {with_tcp("Alias a ib://a:1,tcp://a:2\nAlias b ib://A:2,tcp://a:3"),
+       "problem line 6: ib://A:2 needs the same port as tcp://a:2 on line 5"},
+      {with_tcp("Alias a ib://a:1,tcp://[::1]:2"), "problem line 5: bmi_tcp has no IPv6"},
+      {"tcp://[::1]:2/fs /m pvfs2", "problem line 1: bmi_tcp has no IPv6"},
+      {with_aliases("Alias a ib://a:1,ib://b:2"),
+       "warning line 5: a will listen on ib://a:1, and not on ib://b:2"},
+      {server_with("BMIModules bmi_ib\nTCPBindSpecific yes", "Alias a ib://a:1,ib://b:1"),
+       "warning line 6: a will listen on ib://a:1, and not on ib://b:1"},
       {with_aliases("Alias ib://a:1"), "problem line 5: an Alias needs a name and an address"},
       {with_aliases("Alias a ib://a"), "problem line 5: address \"ib://a\" has no port"},
       {with_aliases("Alias a IB://a:1"), "problem line 5: BMI has no scheme \"IB\""},

@@ -27,12 +27,12 @@ test_admin_tests_LDFLAGS = $(RUN_IN_PLACE)
 test_admin_tests_LDADD = $(sluice_LDADD) $(GTEST_MAIN_LIBS)
 
 admin_plain_scripts = \
-  test/cli/event_dump_test.sh test/cli/manual_test.sh test/cli/rails_test.sh \
-  test/cli/stat_prometheus_test.sh
+  test/cli/event_dump_test.sh test/cli/health_test.sh test/cli/manual_test.sh \
+  test/cli/rails_test.sh test/cli/stat_prometheus_test.sh
 admin_device_scripts = \
   test/cli/doctor_faults_test.sh test/cli/doctor_full_test.sh test/cli/doctor_test.sh \
   test/cli/stat_test.sh
 PLAIN_TESTS += test/admin-tests $(admin_plain_scripts)
 DEVICE_TESTS += $(admin_device_scripts)
 EXTRA_DIST += $(admin_tests_sources) $(admin_plain_scripts) $(admin_device_scripts) \
-  test/cli/doctor_kernel_faults.sh
+  test/cli/alerts.yml test/cli/doctor_kernel_faults.sh

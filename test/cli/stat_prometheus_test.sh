@@ -15,3 +15,9 @@ await "the client" has_a_peer
 
 sluice stat --prometheus "$server" "$started" >metrics.txt
 promtool check metrics <metrics.txt || fail "promtool objects to: $(<metrics.txt)"
+
+rules=$SLUICE_SOURCE_DIR/packaging/sluice-alerts.yml
+promtool test rules "$SLUICE_SOURCE_DIR/test/cli/alerts.yml"
+while read -r series; do
+  grep -q "^$series{" metrics.txt || fail "an alert needs $series, which stat does not give"
+done < <(grep -oE 'sluice_[a-z_]+' "$rules")

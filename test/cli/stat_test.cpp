@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cli/child.hpp"
+#include "cli/stat/faults.hpp"
 #include "cli/stat/formats.hpp"
 #include "cli/stat/processes.hpp"
 #include "connect/control_thread.hpp"
@@ -64,7 +65,7 @@ TEST(Period, RatesAreOverThePeriodOrElseSinceTheStart) {
 TEST(Period, RanksPeersByThePeriodAlone) {
   const Period period{{sample_at(1, peer_of("old", 1000, 900'000'000) + peer_of("new", 0))},
                       sample_at(2, peer_of("old", 1001, 900'000'001) + peer_of("new", 50, 5e8))};
-  EXPECT_EQ(period.busiest(1).at(0).peer->name, "new");
+  EXPECT_EQ(period.busiest(1, Order::bytes).at(0).peer->name, "new");
   ASSERT_EQ(period.most_stalled(5).size(), 1U);
   EXPECT_DOUBLE_EQ(period.most_stalled(5).front().waiting_share, 0.5);
 }
@@ -98,8 +99,8 @@ TEST(Formats, APausedPeerIsStalledAndWaitsToResume) {
   const Period period{{sample_at(1, peer_of("a", 9, 5000) + total_of("lost_links", 1))},
                       sample_at(2, paused + total_of("lost_links", 1))};
   EXPECT_THAT(period.obstacles(), ElementsAre(is_budget("resume")));
-  EXPECT_THAT(to_page(period, 5), testing::ContainsRegex("Most stalled.*\n  a .* 0%  resume\n"));
-  EXPECT_THAT(to_page(period, 5), HasSubstr("links lost 1, resumed 0"));
+  EXPECT_THAT(to_page(period, {}), testing::ContainsRegex("Most stalled.*\n  a .* 0%  resume\n"));
+  EXPECT_THAT(to_page(period, {}), HasSubstr("links lost 1, resumed 0"));
 }
 
 TEST(Period, ALinkThatWasLostIsNamedForThatPeriodOnly) {
@@ -112,9 +113,10 @@ TEST(Period, ALinkThatWasLostIsNamedForThatPeriodOnly) {
 
 TEST(Formats, APeersTextStaysText) {
   const std::vector periods{Period{{}, sample_at(1, peer_of("a\"} 1\\\033[2J\xff", 7))}};
-  EXPECT_THAT(to_page(periods.front(), 5), HasSubstr(R"(a"} 1\?[2J?)"));
-  EXPECT_THAT(to_json(periods, 5), HasSubstr(R"("name":"a\"} 1\\?[2J?")"));
-  EXPECT_THAT(to_prometheus(periods, 5), HasSubstr(R"(peer="a\"} 1\\?[2J?",dialect="native"} 7)"));
+  EXPECT_THAT(to_page(periods.front(), {}), HasSubstr(R"(a"} 1\?[2J?)"));
+  EXPECT_THAT(to_json(periods, {}, {}), HasSubstr(R"("name":"a\"} 1\\?[2J?")"));
+  EXPECT_THAT(to_prometheus(periods, {}, {}),
+              HasSubstr(R"(peer="a\"} 1\\?[2J?",dialect="native"} 7)"));
 }
 
 TEST(Formats, PrometheusHasSecondsAndOneHeadingForAllProcesses) {
@@ -124,12 +126,53 @@ TEST(Formats, PrometheusHasSecondsAndOneHeadingForAllProcesses) {
     sample.pid = pid;
     periods.emplace_back(std::vector<Sample>{}, sample);
   }
-  EXPECT_THAT(to_prometheus(periods, 0),
+  EXPECT_THAT(to_prometheus(periods, {}, {.peers = 0}),
               HasSubstr(R"(# TYPE sluice_window_wait_seconds_total counter
 sluice_window_wait_seconds_total{pid="1",program="",scheme="ib"} 1.000000042
 sluice_window_wait_seconds_total{pid="2",program="",scheme="ib"} 1.000000042
 )"));
   EXPECT_THAT(to_overview(periods), HasSubstr("window\n"));
+}
+
+TEST(Period, TheMostRequestsNeedNotBeTheMostBytes) {
+  const auto at = [](int second) {
+    return sample_at(second, text("host\twriter\t1\t0\t{}\t{}\nhost\tflooder\t0\t0\t{}\t{}\n",
+                                  9000 * second, second, 100 * second, 50 * second));
+  };
+  const Period period{{at(1)}, at(3)};
+  EXPECT_EQ(period.busiest_hosts(1, Order::bytes).at(0).name(), "writer");
+  EXPECT_THAT(to_page(period, {.hosts = 1}),
+              testing::ContainsRegex("\nHosts .*\n  flooder +50/s [^\n]*\n$"));
+}
+
+TEST(Faults, WhatHasNeverWorkedOrIsYoungIsNone) {
+  EXPECT_THAT(faults_of(sample_at(
+                  1, peer_of("a", 1) + "port\tp\tup\nport\tq\tunused\nrail\ta\tp\tz\tdown\t0\t0\t0"
+                                       "\tno route\noldest\ta\treceive\tmessage\t8000000000\n")),
+              IsEmpty());
+}
+
+TEST(Faults, EachNamesItsCulpritInEveryFormat) {
+  const std::vector periods{Period{
+      {},
+      sample_at(99, peer_of("a", 1) +
+                        "peer\tb\tmlx5_"
+                        "0\tstock\t9\t0\t0\t0\t0\tresume\t0\t0\t0\t0\nport\tq\tdown\nrail\ta\tq\tz"
+                        "\tdown\t0\t0\t1\tcut\noldest\tc\treceive\tmessage\t12000000000\n")}};
+  for (const std::string& shown :
+       {to_page(periods.front(), {.peers = 0}), to_json(periods, {}, {.peers = 0})}) {
+    for (const char* evidence : {"down: q", "lost: q to z of a", "waiting for a new link: b",
+                                 "a receive from c has been open for 12"}) {
+      EXPECT_THAT(shown, HasSubstr(evidence));
+    }
+  }
+  EXPECT_THAT(to_overview(periods), HasSubstr("port\n"));
+  for (const char* series :
+       {R"(sluice_port_up\{[^}]*port="q"\} 0)", R"(sluice_lost_rails\{[^}]*\} 1)",
+        R"(sluice_resuming_peers\{[^}]*\} 1)", R"(sluice_stock_peers\{[^}]*\} 1)",
+        R"(sluice_oldest_operation_seconds\{[^}]*peer="c",waits_for="message"\} 12\.)"}) {
+    EXPECT_THAT(to_prometheus(periods, {}, {.peers = 0}), testing::ContainsRegex(series));
+  }
 }
 
 TEST(Processes, AreFoundByTheirSocketsNames) {

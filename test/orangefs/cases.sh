@@ -497,3 +497,49 @@ case_fuse_as_a_daemon_before_linux_5_13() {
   expect_failure 'Cannot allocate memory' timeout 120 mkdir mnt/folder
   grep -q 'a forked child cannot go on' syslog.log || fail "the daemon did not say why"
 }
+
+# What an operator sees
+
+# server_shows FILTER
+server_shows() {
+  "$sluice" stat --json --since-start "$(<server1.pid)" | jq -e ".processes[0] | $1" >/dev/null
+}
+
+# expect_exits_to_be_no_failure METHOD: OrangeFS's tools end with and without a goodbye.
+expect_exits_to_be_no_failure() {
+  [[ $subject == sluice ]] || skip "the counters are Sluice's"
+  format 1
+  SLUICE_OPTIONS=peer_timeout_ms=2000 start sluice 1
+  for _ in 1 2 3; do client "$1" pvfs2-statfs -m /orangefs; done
+  copy_both_ways "$1" 300000
+  eventually 30 server_shows '.counters.peers == 0'
+  server_shows '.hosts | length == 1 and .[0].requests >= 5 and .[0].bytes_received >= 300000' ||
+    fail "their host's traffic has gone with them"
+  expect_output '^0 problems, 0 warnings' "$sluice" doctor --pid "$(<server1.pid)"
+  if grep ' sluice: ' server1.log | grep -v 'has taken over'; then fail "an exit was logged"; fi
+}
+
+case_exits_are_no_failure() { expect_exits_to_be_no_failure sluice; }
+case_exits_of_stock_clients_are_no_failure() { expect_exits_to_be_no_failure stock; }
+
+case_cluster_with_a_stock_and_a_frozen_server() {
+  local doctor=(env LD_PRELOAD="$preload" "$sluice" doctor --cluster fs.conf)
+  format 3
+  launch sluice 1 && launch sluice 2 && launch stock 3
+  await sluice 1 && await sluice 2 && await stock 3
+  expect_output '^warning +server3 .* is stock' "${doctor[@]}"
+  kill -STOP "$(<server2.pid)"
+  expect_failure '^problem +server2 .* cannot be reached' "${doctor[@]}"
+  grep -q '^ok  *server1 ' <<<"$output" || fail "$output"
+}
+
+case_two_cables_and_a_port_that_is_down_is_named() {
+  [[ $subject == sluice ]] || skip "the counters are Sluice's"
+  start_on_two_cables sluice
+  server_shows '.faults == [] and .ports == {"rxe0:1": "up", "rxe2:1": "up"}' || fail "it begins unwell"
+  ip link set rdma2 down
+  eventually 15 server_shows '.faults != []'
+  expect_failure '^problem +port +down: rxe2:1$' "$sluice" doctor --pid "$(<server1.pid)"
+  plug_in_cables
+  eventually 15 server_shows '.faults == []'
+}

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -36,9 +37,19 @@ struct Usable {
 std::optional<Usable> check_host(Report& report, const Options& options);
 
 // peer.cpp
-void check_peer(Report& report, const Options& options, const std::string& address);
+struct Contact {
+  std::uint16_t wire_version;  // 0 is the stock protocol.
+  std::size_t rails;           // That work.
+  std::chrono::nanoseconds round_trip;
+};
+// Nothing unless packets of every size have passed.
+std::optional<Contact> check_peer(Report& report, const Options& options,
+                                  const std::string& address);
 // Connects this host to itself and moves data. A failure is reported at `gravity`.
 bool check_loopback(Report& report, const Options& options, const Usable& way, Level gravity);
+
+// cluster.cpp: check_peer() for each server of a configuration, side by side.
+void check_cluster(Report& report, const Options& options, const std::string& path);
 
 // trials.cpp: the conformance suite, stress and perf, each as a program of its own.
 void run_trials(Report& report, const Usable& way, const std::string& conformance_program);

@@ -25,15 +25,17 @@ bool check_one_address(Report& report, const Line& line, const std::string& addr
                    "write ib://host:port, and join alternatives with one comma and no space");
     return false;
   }
-  if (!is_sluice_scheme(scheme) && scheme != "tcp") {
-    const bool known =
-        std::ranges::count(std::array{"ib_exp", "gm", "mx", "portals", "zoid"}, scheme) > 0;
-    if (!known) {
-      report.problem("address", line.about(text("BMI has no scheme \"{}\"", printable(scheme))),
-                     "write ib://, rdma:// or tcp://, in lower case");
-    }
-    return known;
+  if (!is_bmi_scheme(scheme)) {
+    report.problem("address", line.about(text("BMI has no scheme \"{}\"", printable(scheme))),
+                   "write ib://, rdma:// or tcp://, in lower case");
+    return false;
   }
+  if (scheme == "tcp" && address.find('[') != std::string::npos) {
+    report.problem("address", line.about(text("bmi_tcp has no IPv6, and refuses {}", address)),
+                   "give tcp:// an IPv4 address, or a name that has one");
+    return false;
+  }
+  if (!is_sluice_scheme(scheme) && scheme != "tcp") return true;
   const auto parsed = parse_bmi_address(address, scheme);
   if (!parsed) report.problem("address", line.about(parsed.error().message), "");
   return parsed.has_value();
@@ -48,6 +50,16 @@ std::string scheme_of(std::string_view address) {
 }
 
 bool is_sluice_scheme(std::string_view scheme) { return scheme == "ib" || scheme == "rdma"; }
+
+bool is_bmi_scheme(std::string_view scheme) {
+  constexpr std::array kOthers{"tcp", "ib_exp", "gm", "mx", "portals", "zoid"};
+  return is_sluice_scheme(scheme) || std::ranges::count(kOthers, scheme) > 0;
+}
+
+std::vector<std::string> split_bmi_list(std::string_view list) {
+  if (list.ends_with(',')) list.remove_suffix(1);
+  return split_at(list, ',');
+}
 
 bool check_plain_text(Report& report, const Line& line, std::string_view value) {
   if (std::ranges::all_of(value, [](unsigned char c) { return c < 0x80; })) return true;
@@ -74,17 +86,19 @@ bool check_address_list(Report& report, const Line& line, std::string_view list)
   return sound;
 }
 
-void check_bmi_options(Report& report, const Line& line, std::string_view options) {
+std::optional<Options> check_bmi_options(Report& report, const Line& line,
+                                         std::string_view options) {
   constexpr std::string_view kRemedy = "`sluice options` lists the keys";
   const auto parsed = parse_options(options, "");
   if (!parsed) {
     report.problem("options", line.about(parsed.error().message), kRemedy);
-    return;
+    return std::nullopt;
   }
   for (const std::string& complaint : parsed->warnings) {
     report.warning("options", line.about(complaint), kRemedy);
   }
   if (parsed->warnings.empty()) report.ok("options", options);
+  return parsed->options;
 }
 
 void check_config(Report& report, std::string_view contents) {

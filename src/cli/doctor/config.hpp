@@ -1,11 +1,15 @@
 // OrangeFS's configuration files. They are read as OrangeFS reads them, and not more kindly: a file
-// that passes here must work there. No name is looked up and no server is called.
+// that passes here must work there. No server is called, and names are looked up only to hold
+// them against `allow`.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/options.hpp"
+#include "cli/doctor/aliases.hpp"
 #include "cli/doctor/report.hpp"
 #include "cli/doctor/text_file.hpp"
 
@@ -22,11 +26,22 @@ void check_tab_file(Report& report, const std::vector<Line>& lines);
 
 // "ib" for "ib-zone://host:3335"; empty if it is no address.
 std::string scheme_of(std::string_view address);
+bool is_bmi_scheme(std::string_view scheme);
 bool is_sluice_scheme(std::string_view scheme);
+// At its commas. BMI forgives one at the very end.
+std::vector<std::string> split_bmi_list(std::string_view list);
 
 // These report what is wrong, and return whether nothing is.
 bool check_plain_text(Report& report, const Line& line, std::string_view value);
 bool check_address_list(Report& report, const Line& line, std::string_view list);
-void check_bmi_options(Report& report, const Line& line, std::string_view options);
+// Nothing if the method would not start with them.
+std::optional<Options> check_bmi_options(Report& report, const Line& line,
+                                         std::string_view options);
+
+// admission.cpp: for a configuration that has `allow`. TrustedNetwork is bmi_tcp's own.
+void check_open_modules(Report& report, const Line& line, const std::vector<std::string>& schemes,
+                        bool has_trusted_network);
+void check_server_is_allowed(Report& report, const std::vector<IpRange>& allow, const Alias& server,
+                             Level gravity);
 
 }  // namespace sluice::cli::doctor

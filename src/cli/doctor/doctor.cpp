@@ -27,7 +27,11 @@ void examine(Report& report, const Settings& settings) {
 
   const std::optional<Options> options = check_options(report);
   if (!options) return;
-  if (settings.address) return check_peer(report, *options, *settings.address);
+  if (!settings.cluster.empty()) return check_cluster(report, *options, settings.cluster);
+  if (settings.address) {
+    check_peer(report, *options, *settings.address);
+    return;
+  }
 
   const std::optional<Usable> way = check_host(report, *options);
   if (settings.full && way) run_trials(report, *way, settings.conformance);

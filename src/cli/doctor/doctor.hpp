@@ -11,6 +11,7 @@ struct Settings {
   // What to examine. With none of these, this host.
   std::optional<std::string> address;  // or a list of them, as in an Alias
   std::string config;
+  std::string cluster;
   std::optional<unsigned> pid;
 
   bool soft = false;

@@ -111,13 +111,15 @@ unsigned describe_path(Report& report, link::Link& link) {
 }
 
 // One packet shows that the path is there, and many that both ends and all between share the MTU.
-bool check_packets(Report& report, Endpoint& endpoint, protocol::Peer& peer, unsigned mtu) {
+// Returns the round trip of the one.
+std::optional<sluice::Duration> check_packets(Report& report, Endpoint& endpoint,
+                                              protocol::Peer& peer, unsigned mtu) {
   const auto small = endpoint.ping(peer, sizeof(wire::Header));
   if (!small) {
     report.problem("round trip", small.error().message,
                    "the handshake worked, but RDMA packets do not pass: compare device, gid_index "
                    "and pkey on both hosts; RoCE v2 needs UDP port 4791 open");
-    return false;
+    return std::nullopt;
   }
   report.ok("round trip", text("the peer's adapter answered in {}", format_duration(*small)));
   if (const auto large = endpoint.ping(peer, wire::kMessageBytes); !large) {
@@ -126,15 +128,18 @@ bool check_packets(Report& report, Endpoint& endpoint, protocol::Peer& peer, uns
                         "MTU {} ({})",
                         size_text(wire::kMessageBytes), mtu, large.error().message),
                    "give both ports and every switch between them the same MTU");
-    return false;
+    return std::nullopt;
   }
   report.ok("mtu", text("{} passed in packets of {}", size_text(wire::kMessageBytes), mtu));
-  return true;
+  return *small;
+}
+
+bool works(const session::RailReport& rail) {
+  return rail.state <= session::RailReport::State::serving;
 }
 
 void check_rails(Report& report, const std::vector<session::RailReport>& rails) {
   using State = session::RailReport::State;
-  const auto works = [](const session::RailReport& rail) { return rail.state <= State::serving; };
   if (rails.empty()) {
     report.note("rail",
                 "one: neither end has a second port, one has rails=1 or may pin under 4 MiB, or "
@@ -202,25 +207,26 @@ Result<std::string> loop_back(Options options, const Usable& way) {
 
 }  // namespace
 
-void check_peer(Report& report, const Options& options, const std::string& address) {
+std::optional<Contact> check_peer(Report& report, const Options& options,
+                                  const std::string& address) {
   const std::string scheme = find_scheme_entry(address, "ib") ? "ib" : "rdma";
   const auto where = parse_bmi_address(address, scheme);
   if (!where) {
     report.problem("address", where.error().message, "");
-    return;
+    return std::nullopt;
   }
-  if (!check_name(report, *where)) return;
+  if (!check_name(report, *where)) return std::nullopt;
 
   Endpoint endpoint{options};
   if (const Status started = endpoint.start(scheme); !started) {
     report.problem("this host", started.error().message, "run `sluice doctor` with no address");
-    return;
+    return std::nullopt;
   }
   protocol::Peer* const peer = check_connection(report, endpoint, scheme, *where);
-  if (peer == nullptr) return;
+  if (peer == nullptr) return std::nullopt;
 
   link::Link& link = *peer->session()->link();
-  const wire::Dialect& dialect = link.dialect();
+  const wire::Dialect dialect = link.dialect();
   if (dialect.is_stock()) {
     report.note("dialect",
                 options.stock_dialect
@@ -231,12 +237,15 @@ void check_peer(Report& report, const Options& options, const std::string& addre
     report.ok("dialect", text("native, version {}: the peer is Sluice", dialect.version));
   }
   report.ok("granted", granted_text(link));
-  if (!check_packets(report, endpoint, *peer, describe_path(report, link))) return;
+  const auto round_trip = check_packets(report, endpoint, *peer, describe_path(report, link));
+  if (!round_trip) return std::nullopt;
   const std::vector<session::RailReport> rails = endpoint.try_rails(*peer);
   check_rails(report, rails);
   if (const auto table = endpoint.ports()) {
     check_unpaired_ports(report, verbs::allowed_ports(**table, options), rails);
   }
+  const auto working = static_cast<std::size_t>(std::ranges::count_if(rails, works));
+  return Contact{dialect.version, std::max<std::size_t>(working, 1), *round_trip};
 }
 
 bool check_loopback(Report& report, const Options& options, const Usable& way, Level gravity) {

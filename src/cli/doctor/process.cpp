@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cli/doctor/checks.hpp"
+#include "cli/stat/faults.hpp"
 #include "cli/stat/period.hpp"
 #include "cli/stat/processes.hpp"
 
@@ -21,6 +22,9 @@ void check_process(Report& report, pid_t pid) {
                               sample.program, pid, sample.release, sample.scheme,
                               sample.value("peers"), size_text(sample.value("pinned_bytes")),
                               size_text(sample.value("pinned_limit_bytes"))));
+    for (const auto& [kind, evidence, advice] : stat::faults_of(sample)) {
+      report.problem(kind, evidence, advice);
+    }
     for (const char* counter : {"link_failures", "adapter_failures", "refused_peers"}) {
       if (sample.value(counter) == 0) continue;
       report.warning("process", text("{} is {}", counter, sample.value(counter)),

@@ -33,7 +33,10 @@ std::optional<TabEntry> parse_entry(std::string line) {
                              static_cast<int>(fields.size())) == nullptr) {
     return std::nullopt;
   }
-  return TabEntry{entry.mnt_fsname, entry.mnt_dir, entry.mnt_type, entry.mnt_opts};
+  // OrangeFS drops the name of a program in front, as in pvfs2fuse#ib://...
+  const std::string source = entry.mnt_fsname;
+  return TabEntry{source.substr(source.rfind('#') + 1), entry.mnt_dir, entry.mnt_type,
+                  entry.mnt_opts};
 }
 
 bool check_file_system_names(Report& report, const Line& line, const std::string& servers) {

@@ -53,7 +53,7 @@ void run_trial(Report& report, const std::string& name, const std::vector<std::s
     const std::string reason =
         cases.empty() ? last_complaint(errors) : ": failed " + list_text(cases);
     report.problem(name, ending.describe() + reason,
-                   "its output is in the report; please send that in");
+                   "its output is in the report");
   }
 }
 

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "cli/stat/faults.hpp"
 #include "cli/stat/formats.hpp"
 
 namespace sluice::cli::stat {
@@ -23,28 +24,44 @@ Json rails_json(const Period& period, const PeerSample& peer) {
   return rails;
 }
 
-Json peer_json(const Period& period, const PeerActivity& activity) {
-  const PeerSample& peer = *activity.peer;
-  return {{"name", peer.name},
-          {"device", peer.device},
-          {"dialect", peer.dialect},
-          {"bytes_sent", peer.bytes_sent},
-          {"bytes_received", peer.bytes_received},
-          {"bytes_sent_per_second", activity.sent_per_second},
-          {"bytes_received_per_second", activity.received_per_second},
-          {"outstanding", peer.outstanding},
-          {"window", peer.window},
-          {"credits", peer.credits},
-          {"waits_for", peer.waits_for.empty() ? Json{} : Json(peer.waits_for)},
-          {"present_wait_ns", peer.present_wait_ns},
-          {"total_wait_ns", peer.total_wait_ns},
-          {"waiting_share", activity.waiting_share},
-          {"held_by_us", peer.held_by_us},
-          {"holds_us", peer.holds_us},
-          {"rails", rails_json(period, peer)}};
+// Adds the fields that peers and hosts have alike.
+Json with_traffic(const TrafficSample& party, const Rates& rates, const Json& others) {
+  Json json{{"name", party.name},
+            {"bytes_sent", party.bytes_sent},
+            {"bytes_received", party.bytes_received},
+            {"requests", party.requests},
+            {"bytes_sent_per_second", rates.sent},
+            {"bytes_received_per_second", rates.received},
+            {"requests_per_second", rates.requests}};
+  json.update(others);
+  return json;
 }
 
-Json period_json(const Period& period, std::size_t most_peers) {
+Json operation_json(const OperationSample& operation) {
+  return {{"peer", operation.peer},
+          {"kind", operation.kind},
+          {"waits_for", operation.waits_for},
+          {"age_ns", operation.age_ns}};
+}
+
+Json peer_json(const Period& period, const PeerActivity& activity) {
+  const PeerSample& peer = *activity.peer;
+  return with_traffic(peer, activity.rates,
+                      {{"device", peer.device},
+                       {"dialect", peer.dialect},
+                       {"outstanding", peer.outstanding},
+                       {"window", peer.window},
+                       {"credits", peer.credits},
+                       {"waits_for", peer.waits_for.empty() ? Json{} : Json(peer.waits_for)},
+                       {"present_wait_ns", peer.present_wait_ns},
+                       {"total_wait_ns", peer.total_wait_ns},
+                       {"waiting_share", activity.waiting_share},
+                       {"held_by_us", peer.held_by_us},
+                       {"holds_us", peer.holds_us},
+                       {"rails", rails_json(period, peer)}});
+}
+
+Json period_json(const Period& period, const Listing& listing) {
   const Sample& now = period.last();
   Json json{{"pid", now.pid},
             {"program", now.program},
@@ -55,7 +72,18 @@ Json period_json(const Period& period, std::size_t most_peers) {
             {"waits_for", Json::array()},
             {"counters", Json::object()},
             {"per_second", Json::object()},
-            {"peers", Json::array()}};
+            {"peers", Json::array()},
+            {"hosts", Json::array()},
+            {"ports", Json::object()},
+            {"oldest_operation", now.oldest ? operation_json(*now.oldest) : Json{}},
+            {"faults", Json::array()}};
+  for (const auto& [kind, evidence, advice] : faults_of(now)) {
+    json["faults"].push_back({{"kind", kind}, {"evidence", evidence}, {"advice", advice}});
+  }
+  for (const PortSample& port : now.ports) json["ports"][port.name] = port.state;
+  for (const auto& [host, rates] : period.busiest_hosts(listing.hosts, listing.host_order)) {
+    json["hosts"].push_back(with_traffic(*host, rates, {{"connections", host->connections}}));
+  }
   for (const auto& [budget, evidence, advice] : period.obstacles()) {
     json["waits_for"].push_back({{"budget", budget}, {"evidence", evidence}, {"advice", advice}});
   }
@@ -63,7 +91,7 @@ Json period_json(const Period& period, std::size_t most_peers) {
     json["counters"][counter.name] = counter.value;
     if (counter.only_grows) json["per_second"][counter.name] = period.rate(counter.name);
   }
-  for (const PeerActivity& row : period.busiest(most_peers)) {
+  for (const PeerActivity& row : period.busiest(listing.peers, listing.peer_order)) {
     json["peers"].push_back(peer_json(period, row));
   }
   return json;
@@ -71,10 +99,15 @@ Json period_json(const Period& period, std::size_t most_peers) {
 
 }  // namespace
 
-std::string to_json(std::span<const Period> periods, std::size_t most_peers) {
+std::string to_json(std::span<const Period> periods, std::span<const Unreadable> unreadable,
+                    const Listing& listing) {
   Json processes = Json::array();
-  for (const Period& period : periods) processes.push_back(period_json(period, most_peers));
-  return Json{{"processes", processes}}.dump() + '\n';
+  for (const Period& period : periods) processes.push_back(period_json(period, listing));
+  Json silent = Json::array();
+  for (const auto& [pid, program, why] : unreadable) {
+    silent.push_back({{"pid", pid}, {"program", program}, {"why", why}});
+  }
+  return Json{{"processes", processes}, {"unreadable", silent}}.dump() + '\n';
 }
 
 }  // namespace sluice::cli::stat

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/stat/faults.hpp"
 #include "cli/stat/formats.hpp"
 #include "cli/units.hpp"
 
@@ -62,11 +63,16 @@ std::string summary_lines(const Period& period) {
 }
 
 std::string verdict_lines(const Period& period) {
-  std::string lines;
-  for (const Obstacle& obstacle : period.obstacles()) {
-    lines += text("  {}: {}\n    {}\n", obstacle.budget, obstacle.evidence, obstacle.advice);
-  }
-  if (!lines.empty()) return "\nTransfers wait for\n" + lines;
+  const auto section = [](std::string_view title, const auto& entries) {
+    std::string lines = entries.empty() ? "" : text("\n{}\n", title);
+    for (const auto& [name, evidence, advice] : entries) {
+      lines += text("  {}: {}\n    {}\n", name, evidence, advice);
+    }
+    return lines;
+  };
+  std::string lines = section("Faults", faults_of(period.last())) +
+                      section("Transfers wait for", period.obstacles());
+  if (!lines.empty()) return lines;
   return "\nNo budget holds transfers back here. If they are slow, look at the other end.\n";
 }
 
@@ -85,10 +91,23 @@ std::string peer_table(std::string_view title, const std::vector<PeerActivity>& 
   constexpr std::string_view kRow = "{:<{}} {:<7} {:>12} {:>12} {:>7} {:>7} {:>6}  {}\n";
   std::string table = "\n" + text(kRow, title, width, "dialect", "sent", "received", "window",
                                   "credits", "waited", "waits for");
-  for (const auto& [peer, sent, received, waiting_share] : rows) {
-    table += text(kRow, "  " + peer->name, width, peer->dialect, bytes_per_second(sent),
-                  bytes_per_second(received), text("{}/{}", peer->outstanding, peer->window),
+  for (const auto& [peer, rates, waiting_share] : rows) {
+    table += text(kRow, "  " + peer->name, width, peer->dialect, bytes_per_second(rates.sent),
+                  bytes_per_second(rates.received), text("{}/{}", peer->outstanding, peer->window),
                   peer->credits, text("{:.0f}%", 100 * waiting_share), present_state(*peer));
+  }
+  return table;
+}
+
+std::string request_table(std::string_view title, const auto& rows) {
+  if (rows.empty()) return "";
+  std::size_t width = title.size();
+  for (const auto& row : rows) width = std::max(width, row.name().size() + 2);
+  constexpr std::string_view kRow = "{:<{}} {:>12} {:>12} {:>12}\n";
+  std::string table = "\n" + text(kRow, title, width, "requests", "sent", "received");
+  for (const auto& row : rows) {
+    table += text(kRow, "  " + row.name(), width, format_count(rounded(row.rates.requests)) + "/s",
+                  bytes_per_second(row.rates.sent), bytes_per_second(row.rates.received));
   }
   return table;
 }
@@ -118,15 +137,27 @@ std::string rail_table(const Period& period, const std::vector<PeerActivity>& ro
   return table;
 }
 
+std::string chief_trouble(const Period& period) {
+  if (const auto faults = faults_of(period.last()); !faults.empty()) return faults.front().kind;
+  const std::vector<Obstacle> obstacles = period.obstacles();
+  return obstacles.empty() ? "-" : obstacles.front().budget;
+}
+
 }  // namespace
 
-std::string to_page(const Period& period, std::size_t most_peers) {
+std::string to_page(const Period& period, const Listing& listing) {
   const Sample& now = period.last();
-  const std::vector<PeerActivity> busiest = period.busiest(most_peers);
+  const std::vector<PeerActivity> busiest = period.busiest(listing.peers, listing.peer_order);
+  const std::string peers = listing.peer_order == Order::bytes
+                                ? peer_table("Busiest", busiest)
+                                : request_table("Most requests", busiest);
+  const std::string hosts =
+      request_table("Hosts", period.busiest_hosts(listing.hosts, listing.host_order));
   return text("{} ({}), {}://, Sluice {}, up {}; over the last {:.1f} s\n", now.program, now.pid,
               now.scheme, now.release, time_text(now.uptime_ns), period.seconds()) +
-         summary_lines(period) + verdict_lines(period) + peer_table("Busiest", busiest) +
-         peer_table("Most stalled", period.most_stalled(most_peers)) + rail_table(period, busiest);
+         summary_lines(period) + verdict_lines(period) + peers +
+         peer_table("Most stalled", period.most_stalled(listing.peers)) +
+         rail_table(period, busiest) + hosts;
 }
 
 std::string to_overview(std::span<const Period> periods) {
@@ -135,12 +166,11 @@ std::string to_overview(std::span<const Period> periods) {
                            "errors", "waits for");
   for (const Period& period : periods) {
     const Sample& now = period.last();
-    const std::vector<Obstacle> obstacles = period.obstacles();
     table += text(kRow, now.pid, now.program, now.scheme, now.value("peers"),
                   bytes_per_second(period.rate("bytes_sent")),
                   bytes_per_second(period.rate("bytes_received")),
                   format_bytes(now.value("pinned_bytes")), now.value("failed_operations"),
-                  obstacles.empty() ? "-" : obstacles.front().budget);
+                  chief_trouble(period));
   }
   return table;
 }

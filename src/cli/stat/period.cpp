@@ -48,10 +48,19 @@ std::uint64_t gain(std::uint64_t before, std::uint64_t after) {
   return after >= before ? after - before : after;
 }
 
-std::vector<PeerActivity> leaders(std::vector<PeerActivity> all, std::size_t count, auto score) {
-  std::ranges::sort(all, {}, [&](const PeerActivity& a) { return std::pair{-score(a), a.peer}; });
+template <typename Activity>
+std::vector<Activity> leaders(std::vector<Activity> all, std::size_t count, auto score) {
+  std::ranges::sort(
+      all, {}, [&](const Activity& a) { return std::pair{-score(a), std::string_view{a.name()}}; });
   all.resize(std::min(count, all.size()));
   return all;
+}
+
+auto business_in(Order order) {
+  return [order](const auto& activity) {
+    const Rates& rates = activity.rates;
+    return order == Order::requests ? rates.requests : rates.sent + rates.received;
+  };
 }
 
 }  // namespace
@@ -77,24 +86,37 @@ double Period::rate(std::string_view counter) const {
   return static_cast<double>(growth(counter)) / seconds();
 }
 
+Rates Period::rates_of(const TrafficSample* before, const TrafficSample& now) const {
+  const auto rate_of = [&](std::uint64_t TrafficSample::* total) {
+    return static_cast<double>(gain(before == nullptr ? 0 : before->*total, now.*total)) /
+           seconds();
+  };
+  return {rate_of(&TrafficSample::bytes_sent), rate_of(&TrafficSample::bytes_received),
+          rate_of(&TrafficSample::requests)};
+}
+
 std::vector<PeerActivity> Period::activities() const {
   std::vector<PeerActivity> all;
   for (const PeerSample& peer : last_.peers) {
     const PeerSample* const before = first_.find_peer(peer.name);
-    const auto rate_of = [&](std::uint64_t PeerSample::* total) {
-      return static_cast<double>(gain(before == nullptr ? 0 : before->*total, peer.*total)) /
-             seconds();
-    };
-    all.push_back({&peer, rate_of(&PeerSample::bytes_sent), rate_of(&PeerSample::bytes_received),
-                   rate_of(&PeerSample::total_wait_ns) / kNanosecondsPerSecond});
+    const std::uint64_t waited_ns =
+        gain(before == nullptr ? 0 : before->total_wait_ns, peer.total_wait_ns);
+    all.push_back({&peer, rates_of(before, peer),
+                   static_cast<double>(waited_ns) / kNanosecondsPerSecond / seconds()});
   }
   return all;
 }
 
-std::vector<PeerActivity> Period::busiest(std::size_t count) const {
-  return leaders(activities(), count, [](const PeerActivity& activity) {
-    return activity.sent_per_second + activity.received_per_second;
-  });
+std::vector<HostActivity> Period::busiest_hosts(std::size_t count, Order order) const {
+  std::vector<HostActivity> all;
+  for (const HostSample& host : last_.hosts) {
+    all.push_back({&host, rates_of(first_.find_host(host.name), host)});
+  }
+  return leaders(std::move(all), count, business_in(order));
+}
+
+std::vector<PeerActivity> Period::busiest(std::size_t count, Order order) const {
+  return leaders(activities(), count, business_in(order));
 }
 
 std::vector<PeerActivity> Period::most_stalled(std::size_t count) const {

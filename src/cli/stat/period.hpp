@@ -10,11 +10,29 @@
 
 namespace sluice::cli::stat {
 
+// What makes a peer or a host the busiest.
+enum class Order : std::uint8_t { bytes, requests };
+
+// For each second.
+struct Rates {
+  double sent;
+  double received;
+  double requests;
+};
+
 struct PeerActivity {
+  [[nodiscard]] const std::string& name() const { return peer->name; }
+
   const PeerSample* peer;
-  double sent_per_second;
-  double received_per_second;
+  Rates rates;
   double waiting_share;  // Of the period.
+};
+
+struct HostActivity {
+  [[nodiscard]] const std::string& name() const { return host->name; }
+
+  const HostSample* host;
+  Rates rates;
 };
 
 // A budget that transfers have waited for.
@@ -34,8 +52,9 @@ class Period {
   [[nodiscard]] std::uint64_t growth(std::string_view counter) const;
   [[nodiscard]] double rate(std::string_view counter) const;
 
-  // At most `count` of each; the first leaves out none, the second those that have not waited.
-  [[nodiscard]] std::vector<PeerActivity> busiest(std::size_t count) const;
+  // At most `count` of each. Only the last leaves any out: those that have not waited.
+  [[nodiscard]] std::vector<HostActivity> busiest_hosts(std::size_t count, Order order) const;
+  [[nodiscard]] std::vector<PeerActivity> busiest(std::size_t count, Order order) const;
   [[nodiscard]] std::vector<PeerActivity> most_stalled(std::size_t count) const;
 
   // What part of a peer's bulk bytes each of its rails has carried, in their order.
@@ -46,6 +65,8 @@ class Period {
 
  private:
   [[nodiscard]] std::vector<PeerActivity> activities() const;
+  // `before` is null for a newcomer.
+  [[nodiscard]] Rates rates_of(const TrafficSample* before, const TrafficSample& now) const;
 
   Sample first_;
   Sample last_;

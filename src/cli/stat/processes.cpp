@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -58,13 +59,20 @@ Result<Sample> read_sample(const Descriptor& call) {
   return parse_snapshot(snapshot);
 }
 
-bool shares_network_with(pid_t pid) {
-  const auto network_of = [](const std::string& process) {
+bool shares_namespace(std::string_view kind, pid_t pid) {
+  const auto namespace_of = [&](const std::string& process) {
     std::array<char, PATH_MAX> name{};
-    const std::string link = text("/proc/{}/ns/net", process);
+    const std::string link = text("/proc/{}/ns/{}", process, kind);
     return std::string{readlink(link.c_str(), name.data(), name.size() - 1) > 0 ? name.data() : ""};
   };
-  return network_of(std::to_string(pid)) == network_of("self");
+  return namespace_of(std::to_string(pid)) == namespace_of("self");
+}
+
+std::string program_of(pid_t pid) { return printable(first_line_of(text("/proc/{}/comm", pid))); }
+
+std::vector<pid_t> listed_processes_now() {
+  std::ifstream sockets{"/proc/net/unix"};
+  return listed_processes(sockets);
 }
 
 // Why a process has no status socket.
@@ -81,9 +89,12 @@ sluice::Failure explain_silence(pid_t pid) {
                    "it has not loaded libsluice, so no preload took; start it with `sluice run`, "
                    "and after sudo rather than before it, which drops LD_PRELOAD");
   }
-  if (!shares_network_with(pid)) {
-    return failure(Errc::unreachable, "it is in another network namespace; use nsenter -t {} -n",
-                   pid);
+  if (!shares_namespace("net", pid)) {
+    // Its socket's name holds the process id that it has in there.
+    return failure(Errc::unreachable,
+                   "it is in another network namespace; run this inside, with nsenter -t {} {}-n "
+                   "-p -m, and name no process",
+                   pid, shares_namespace("user", pid) ? "" : "-U --preserve-credentials ");
   }
   return failure(Errc::unreachable,
                  "it has loaded libsluice but runs neither ib:// nor rdma://; it has used no such "
@@ -113,11 +124,25 @@ Result<std::vector<Sample>> sample_process(pid_t pid) {
     if (!sample && sample.error().code == Errc::refused) continue;
     if (!sample) return forward_failure(sample);
     sample->pid = pid;
-    sample->program = printable(first_line_of(text("/proc/{}/comm", pid)));
+    sample->program = program_of(pid);
     samples.push_back(std::move(*sample));
   }
   if (samples.empty()) return explain_silence(pid);
   return samples;
+}
+
+Survey survey(const std::vector<pid_t>& named) {
+  const std::vector<pid_t> pids = named.empty() ? listed_processes_now() : named;
+  Survey found;
+  for (const pid_t pid : std::set(pids.begin(), pids.end())) {
+    if (const auto samples = sample_process(pid)) {
+      found.samples.insert(found.samples.end(), samples->begin(), samples->end());
+    } else if (!named.empty() || std::ranges::binary_search(listed_processes_now(), pid)) {
+      // Otherwise it has only just ended.
+      found.unreadable.push_back({pid, program_of(pid), samples.error().message});
+    }
+  }
+  return found;
 }
 
 }  // namespace sluice::cli::stat

@@ -8,6 +8,20 @@
 
 namespace sluice::cli::stat {
 
+struct Unreadable {
+  pid_t pid;
+  std::string program;
+  std::string why;
+};
+
+struct Survey {
+  std::vector<Sample> samples;
+  std::vector<Unreadable> unreadable;
+};
+
+// Of those processes or, if none is named, of all that run Sluice.
+Survey survey(const std::vector<pid_t>& named);
+
 // Those that have a status socket in `sockets`, which has the form of /proc/net/unix.
 std::vector<pid_t> listed_processes(std::istream& sockets);
 

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <map>
 
+#include "cli/stat/faults.hpp"
 #include "cli/stat/formats.hpp"
 #include "cli/strings.hpp"
 
@@ -43,12 +45,58 @@ class Exposition {
   std::map<std::string, std::string> families_;
 };
 
+std::string labels_of(pid_t pid, std::string_view program) {
+  return text("{},{}", label("pid", std::to_string(pid)), label("program", program));
+}
+
+void add_traffic(Exposition& metrics, const std::string& party, const TrafficSample& traffic,
+                 const std::string& labels) {
+  metrics.add({party + "_bytes_sent", "Payload sent to one " + party, true, traffic.bytes_sent},
+              labels);
+  metrics.add({party + "_bytes_received", "Payload received from one " + party, true,
+               traffic.bytes_received},
+              labels);
+  metrics.add(
+      {party + "_requests", "Unexpected messages from one " + party, true, traffic.requests},
+      labels);
+}
+
+void add_host(Exposition& metrics, const HostSample& host, const std::string& process_labels) {
+  const std::string labels = text("{},{}", process_labels, label("host", host.name));
+  add_traffic(metrics, "host", host, labels);
+  metrics.add({"host_connections", "Connections with one host", false, host.connections}, labels);
+}
+
+// These are there however few peers are listed.
+void add_health(Exposition& metrics, const Sample& now, const std::string& labels) {
+  for (const PortSample& port : now.ports) {
+    if (port.state == "unused") continue;
+    metrics.add({"port_up", "Whether a port is active", false, port.state == "up" ? 1U : 0U},
+                labels + ',' + label("port", port.name));
+  }
+  CounterSample resuming{"resuming_peers", "Peers that wait for a new link"};
+  CounterSample stock{"stock_peers", "Peers that speak the stock protocol"};
+  CounterSample lost{"lost_rails", "Rails that have worked, and are down"};
+  for (const PeerSample& peer : now.peers) {
+    resuming.value += peer.paused() ? 1U : 0U;
+    stock.value += peer.dialect == "stock" ? 1U : 0U;
+    lost.value += static_cast<std::uint64_t>(std::ranges::count_if(peer.rails, &RailSample::lost));
+  }
+  for (const CounterSample& gauge : {resuming, stock, lost}) metrics.add(gauge, labels);
+
+  // Only a stuck one is named, or each scrape would begin a new series.
+  const OperationSample oldest = now.oldest.value_or(OperationSample{});
+  metrics.add(
+      {"oldest_operation_ns", "Least age of the oldest open operation", false, oldest.age_ns},
+      is_stuck(oldest) ? text("{},{},{}", labels, label("peer", oldest.peer),
+                              label("waits_for", oldest.waits_for))
+                       : labels);
+}
+
 void add_peer(Exposition& metrics, const PeerSample& peer, const std::string& process_labels) {
   const std::string labels =
       text("{},{},{}", process_labels, label("peer", peer.name), label("dialect", peer.dialect));
-  metrics.add({"peer_bytes_sent", "Payload sent to one peer", true, peer.bytes_sent}, labels);
-  metrics.add({"peer_bytes_received", "Payload received from one peer", true, peer.bytes_received},
-              labels);
+  add_traffic(metrics, "peer", peer, labels);
   metrics.add({"peer_wait_ns", "Time one peer's link waited", true, peer.total_wait_ns}, labels);
   metrics.add({"peer_outstanding", "Work requests outstanding", false, peer.outstanding}, labels);
   metrics.add({"peer_window", "Work requests that may be outstanding", false, peer.window}, labels);
@@ -68,17 +116,33 @@ void add_peer(Exposition& metrics, const PeerSample& peer, const std::string& pr
 
 }  // namespace
 
-std::string to_prometheus(std::span<const Period> periods, std::size_t most_peers) {
+std::string to_prometheus(std::span<const Period> periods, std::span<const Unreadable> unreadable,
+                          const Listing& listing) {
+  std::map<std::string, bool> answered;  // A process may run both schemes.
+  for (const Period& period : periods)
+    answered[labels_of(period.last().pid, period.last().program)] = true;
+  for (const Unreadable& process : unreadable)
+    answered[labels_of(process.pid, process.program)] = false;
   Exposition metrics;
+  for (const auto& [labels, up] : answered) {
+    metrics.add({"up", "Whether a process could be read", false, up ? 1U : 0U}, labels);
+  }
+
   for (const Period& period : periods) {
     const Sample& now = period.last();
-    const std::string labels = text("{},{},{}", label("pid", std::to_string(now.pid)),
-                                    label("program", now.program), label("scheme", now.scheme));
+    const std::string labels =
+        text("{},{}", labels_of(now.pid, now.program), label("scheme", now.scheme));
     metrics.add({"info", "The release that the process runs", false, 1},
                 labels + ',' + label("version", now.release));
     metrics.add({"uptime_ns", "Time since the method started", false, now.uptime_ns}, labels);
     for (const CounterSample& counter : now.counters) metrics.add(counter, labels);
-    for (const PeerActivity& row : period.busiest(most_peers)) add_peer(metrics, *row.peer, labels);
+    add_health(metrics, now, labels);
+    for (const HostActivity& row : period.busiest_hosts(listing.hosts, listing.host_order)) {
+      add_host(metrics, *row.host, labels);
+    }
+    for (const PeerActivity& row : period.busiest(listing.peers, listing.peer_order)) {
+      add_peer(metrics, *row.peer, labels);
+    }
   }
   return metrics.whole();
 }

@@ -39,6 +39,7 @@ class Record {
     return value;
   }
 
+  [[nodiscard]] bool has_more() const { return !rest_.empty(); }
   [[nodiscard]] bool sound() const { return sound_; }
 
  private:
@@ -68,6 +69,23 @@ void add_connection(PeerSample& peer, Record& record) {
   peer.total_wait_ns += record.number();
   peer.held_by_us |= record.number() != 0;
   peer.holds_us |= record.number() != 0;
+  if (record.has_more()) peer.requests += record.number();  // Release 0.1.0 ends here.
+}
+
+HostSample read_host(Record& record) {
+  HostSample host;
+  host.name = record.word();
+  host.connections = record.number();
+  host.bytes_sent = record.number();
+  host.bytes_received = record.number();
+  host.requests = record.number();
+  return host;
+}
+
+template <typename Party>
+const Party* find_by_name(const std::vector<Party>& sorted, std::string_view name) {
+  const auto found = std::ranges::lower_bound(sorted, name, {}, &Party::name);
+  return found != sorted.end() && found->name == name ? &*found : nullptr;
 }
 
 void add_rail(PeerSample& peer, Record& record) {
@@ -99,8 +117,11 @@ std::uint64_t Sample::value(std::string_view counter) const {
 }
 
 const PeerSample* Sample::find_peer(std::string_view name) const {
-  const auto found = std::ranges::lower_bound(peers, name, {}, &PeerSample::name);
-  return found != peers.end() && found->name == name ? &*found : nullptr;
+  return find_by_name(peers, name);
+}
+
+const HostSample* Sample::find_host(std::string_view name) const {
+  return find_by_name(hosts, name);
 }
 
 Result<Sample> parse_snapshot(std::string_view snapshot) {
@@ -122,10 +143,17 @@ Result<Sample> parse_snapshot(std::string_view snapshot) {
       add_connection(peers[record.word()], record);
     } else if (kind == "rail") {
       add_rail(peers[record.word()], record);
+    } else if (kind == "host") {
+      sample.hosts.push_back(read_host(record));
+    } else if (kind == "port") {
+      sample.ports.push_back({record.word(), record.identifier()});
+    } else if (kind == "oldest") {
+      sample.oldest = {record.word(), record.identifier(), record.identifier(), record.number()};
     }
     if (!record.sound()) return failure(Errc::protocol, "cannot read \"{}\"", printable(line));
   }
   for (auto& [name, peer] : peers) sample.peers.emplace_back(std::move(peer)).name = name;
+  std::ranges::sort(sample.hosts, {}, &HostSample::name);
   return sample;
 }
 

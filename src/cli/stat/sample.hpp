@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,8 @@ struct CounterSample {
 
 struct RailSample {
   [[nodiscard]] bool carries() const { return state == "main" || state == "serving"; }
+  // A pair of ports that has never worked may not be meant to.
+  [[nodiscard]] bool lost() const { return state == "down" && failovers > 0; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_sent + bytes_received; }
 
   std::string port;
@@ -33,18 +36,28 @@ struct RailSample {
   std::string trouble;  // Empty if none.
 };
 
+// What has passed between the process and a peer, or a host.
+struct TrafficSample {
+  std::string name;
+  std::uint64_t bytes_sent = 0;
+  std::uint64_t bytes_received = 0;
+  std::uint64_t requests = 0;
+};
+
+// Its traffic includes that of connections that have ended.
+struct HostSample : TrafficSample {
+  std::uint64_t connections = 0;
+};
+
 // Connections to one address count as one peer.
-struct PeerSample {
+struct PeerSample : TrafficSample {
   // It has lost its link, and the session waits for another.
   [[nodiscard]] bool paused() const { return waits_for == "resume"; }
   // The place of the one with those ports, or else the count.
   [[nodiscard]] std::size_t place_of(const RailSample& like) const;
 
-  std::string name;
   std::string device;
   std::string dialect;
-  std::uint64_t bytes_sent = 0;
-  std::uint64_t bytes_received = 0;
   std::uint64_t outstanding = 0;
   std::uint64_t window = 0;
   std::int64_t credits = 0;
@@ -56,10 +69,23 @@ struct PeerSample {
   std::vector<RailSample> rails;  // Empty with a peer that can have only one.
 };
 
+struct PortSample {
+  std::string name;
+  std::string state;  // "up", "down" or "unused"
+};
+
+struct OperationSample {
+  std::string peer;
+  std::string kind;
+  std::string waits_for;
+  std::uint64_t age_ns = 0;  // At least.
+};
+
 struct Sample {
   // 0 if there is none of that name.
   [[nodiscard]] std::uint64_t value(std::string_view counter) const;
   [[nodiscard]] const PeerSample* find_peer(std::string_view name) const;
+  [[nodiscard]] const HostSample* find_host(std::string_view name) const;
 
   pid_t pid = 0;
   std::string program;
@@ -68,6 +94,9 @@ struct Sample {
   std::uint64_t uptime_ns = 0;
   std::vector<CounterSample> counters;
   std::vector<PeerSample> peers;  // By name.
+  std::vector<HostSample> hosts;  // By name.
+  std::vector<PortSample> ports;
+  std::optional<OperationSample> oldest;
 };
 
 // All text in the result is printable ASCII. The pid and the program are left to the caller.

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "cli/units.hpp"
@@ -17,6 +18,8 @@ struct Settings {
   bool watch = false;
   std::optional<std::uint64_t> count;
   std::optional<std::uint64_t> peers;
+  std::optional<std::uint64_t> hosts;
+  std::string sort;  // "bytes", "requests" or empty
   bool json = false;
   bool prometheus = false;
 };
