@@ -2,8 +2,14 @@
 groups:
   - name: sluice
     rules:
+      - alert: SluiceFiguresStale
+        expr: time() - node_textfile_mtime_seconds{file=~".*sluice.prom"} > 120
+        labels: {severity: warning}
+        annotations:
+          summary: 'sluice-stat.timer on {{ $labels.instance }} has stopped, so no other alert can fire'
+
       - alert: SluiceProcessDown
-        expr: sluice_up == 0
+        expr: sluice_up{program=~"pvfs2-server|pvfs2-client.*|pvfs2fuse"} == 0
         for: 1m
         labels: {severity: critical}
         annotations:

@@ -11,7 +11,6 @@ namespace {
 
 constexpr Duration kSharedReading = std::chrono::milliseconds{100};
 constexpr std::size_t kLeastPinnedForEachRail = 2 * kMiB;
-constexpr Duration kOldestReading = std::chrono::seconds{30};
 constexpr Duration kBystandersStay = std::chrono::seconds{5};
 
 // No link or handshake holds it.
@@ -68,6 +67,7 @@ Result<std::shared_ptr<const verbs::PortTable>> AdapterSet::ports() {
     note_reading(std::move(*table));
   } else if (!ports_ || table.error().code != Errc::no_descriptors) {
     // Reading takes descriptors that the connection itself does not need.
+    if (table.error().code == Errc::no_device) healths_ = healths_after(healths_, {});
     return forward_failure(table);
   }
   return ports_;
@@ -99,7 +99,7 @@ void AdapterSet::note_reading(verbs::PortTable table) {
 // not open has no events to tell of a port's return. If it cannot be read, the last reading serves.
 const wire::PortAddresses& AdapterSet::port_addresses() {
   using namespace std::chrono_literals;
-  const Duration longest = ports_ && !ports_->has_inactive_port() ? kOldestReading : 2s;
+  const Duration longest = ports_ && !ports_->has_inactive_port() ? 30s : 2s;
   const auto age = std::clamp<Duration>(ports_read_ - ports_changed_, 1s, longest);
   if (!reading_is_within(age)) static_cast<void>(attempt([&] { return ports(); }));
   return addresses_;
@@ -107,9 +107,7 @@ const wire::PortAddresses& AdapterSet::port_addresses() {
 
 PortHealths AdapterSet::port_healths() {
   port_addresses();
-  // No reading can be had when the last device has gone.
-  PortHealths healths =
-      reading_is_within(2 * kOldestReading) ? healths_ : healths_after(healths_, {});
+  PortHealths healths = healths_;
   if (std::ranges::count(healths, PortHealth::up, &PortHealths::value_type::second) == 0) {
     for (auto& [name, health] : healths) health = PortHealth::down;
   }

@@ -32,7 +32,7 @@ Failure current_failure() noexcept {
   } catch (const std::bad_alloc&) {
     return Failure{Error{Errc::no_memory, "out of memory"}};  // Short enough to need none.
   } catch (const std::exception& thrown) {
-    return failure(Errc::io, "internal error, please report it: {}", thrown.what());
+    return failure(Errc::io, "internal error: {}", thrown.what());
   }
 }
 

@@ -191,7 +191,8 @@ std::string unknown_key(std::string_view key, std::string_view source) {
 
 // Unknown keys may be another method's. But a slip in this one would leave a server open to all.
 bool resembles_allow(std::string_view key) {
-  return key.find("allow") != std::string_view::npos || edit_distance(key, "allow") <= 2;
+  return key.find("allow") != std::string_view::npos ||
+         edit_distance(key, "allow") <= (key.starts_with('a') ? 2U : 1U);
 }
 
 // Returns a complaint about each unknown key.

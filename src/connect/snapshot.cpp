@@ -62,9 +62,9 @@ std::string port_records(const adapter::PortHealths& ports) {
 
 const char* awaited_by(const protocol::Operation& operation) {
   const session::Session* const session = operation.peer->session();
-  if (operation.finished) return "test";
+  if (operation.finished && !operation.peer->holds_report_of(operation)) return "test";
   if (session == nullptr || !session->flows()) return "link";
-  if (operation.transfer != nullptr) return "transfer";
+  if (operation.finished || operation.transfer != nullptr) return "transfer";
   return operation.posting.kind == protocol::Kind::receive ? "message" : "turn";
 }
 

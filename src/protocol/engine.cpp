@@ -122,7 +122,7 @@ Counters Engine::counters() const {
 }
 
 Duration Engine::age_of(const Operation& operation) const {
-  return kTrimPeriod * (std::max(shared_.operations.ticks_since_post(operation), Tick{1}) - 1);
+  return kTrimPeriod * (std::max(shared_.operations.age_of(operation), Tick{1}) - 1);
 }
 
 Engine::Trim::Trim(Engine& engine)

@@ -68,10 +68,15 @@ void Operations::finish_orphan(Operation& operation) {
   close(operation);
 }
 
+Tick Operations::age_of(const Operation& operation) const {
+  const bool awaits_message = operation.match.is_linked();
+  return tick_ - std::max(operation.opened, awaits_message ? operation.peer->last_transfer() : 0);
+}
+
 const Operation* Operations::oldest() {
   const Operation* found = nullptr;
   for_each([&](const Operation& each) {
-    if (found == nullptr || ticks_since_post(each) > ticks_since_post(*found)) found = &each;
+    if (found == nullptr || age_of(each) > age_of(*found)) found = &each;
   });
   return found;
 }

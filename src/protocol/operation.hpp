@@ -126,9 +126,10 @@ class Operations : Immovable {
   void for_each(auto&& visit) { pool_.for_each(visit); }
 
   void tick() { ++tick_; }
-  [[nodiscard]] Tick ticks_since_post(const Operation& operation) const {
-    return tick_ - operation.opened;
-  }
+  [[nodiscard]] Tick now() const { return tick_; }
+  // OrangeFS keeps a receive open for the whole of a write. So one that waits for its message is
+  // only as old as its peer's last transfer.
+  [[nodiscard]] Tick age_of(const Operation& operation) const;
   // Null if none is open. It looks at them all.
   [[nodiscard]] const Operation* oldest();
 

@@ -61,10 +61,14 @@ void Peer::place(Operation& operation) {
   }
 }
 
+bool Peer::holds_report_of(const Operation& operation) const {
+  return std::ranges::any_of(held_reports,
+                             [&](const Operation& held) { return &held == &operation; });
+}
+
 void Peer::cancel(Operation& operation) {
   if (operation.finished) {
-    const auto is_it = [&](const Operation& held) { return &held == &operation; };
-    if (std::ranges::any_of(held_reports, is_it)) shared_.operations.report_now(operation);
+    if (holds_report_of(operation)) shared_.operations.report_now(operation);
     return;
   }
   if (operation.transfer != nullptr) {
@@ -124,6 +128,7 @@ void Peer::adopt(std::unique_ptr<Transfer> transfer) {
 
 void Peer::destroy(Transfer& transfer) {
   std::default_delete<Transfer>{}(&transfer);
+  last_transfer_ = shared_.operations.now();
   release();
 }
 

@@ -54,6 +54,7 @@ class Peer final : Immovable, private session::Listener {
   // Null unless its session may use several.
   [[nodiscard]] session::RailSet* rails() const;
   [[nodiscard]] const Traffic& traffic() const { return traffic_; }
+  [[nodiscard]] Tick last_transfer() const { return last_transfer_; }
   [[nodiscard]] HostAddress* address() const { return address_; }
   void set_address(HostAddress* address) { address_ = address; }
 
@@ -121,6 +122,7 @@ class Peer final : Immovable, private session::Listener {
 
   // For Operations: sends that await only their acknowledgement, and what must follow them.
   OperationList held_reports;
+  [[nodiscard]] bool holds_report_of(const Operation& operation) const;
 
   // For its keeper.
   ListHook keeper_hook;
@@ -184,6 +186,7 @@ class Peer final : Immovable, private session::Listener {
   std::string name_;  // Kept, so that a failure can be logged with no memory to spare.
   LogLevel outage_level_ = LogLevel::info;  // Its end is logged as its beginning was.
   unsigned stuck_checks_ = 0;
+  Tick last_transfer_ = 0;  // When it ended.
   Timer stuck_timer_;
   Timer linger_timer_;
 };

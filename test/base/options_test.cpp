@@ -98,6 +98,7 @@ TEST(Options, ASlipInAllowIsAnErrorFromBmiToo) {
                            "allow:10.0.0.0/8", "log=info,ib-allow=10.*"}) {
     EXPECT_THAT(complaint(slip, ""), HasSubstr("write allow=RANGES")) << slip;
   }
+  EXPECT_TRUE(parse_options("flow=1", ""));
 }
 
 TEST(Options, ABadValueIsAlwaysAnErrorThatNamesTheKey) {

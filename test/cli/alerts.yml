@@ -6,7 +6,8 @@ tests:
     interval: 15s
     input_series:
       - {series: 'sluice_up{instance="a",program="pvfs2-server"}', values: 1x300}
-      - {series: 'sluice_up{instance="a",program="pvfs2-cp"}', values: 1x9 stale}
+      - {series: 'sluice_up{instance="a",program="pvfs2-cp"}', values: 1x9 0x9 stale}
+      - {series: 'node_textfile_mtime_seconds{file="sluice.prom"}', values: 0+15x300}
       - {series: 'sluice_port_up{instance="a",port="p"}', values: 1x300}
       - {series: 'sluice_lost_rails{instance="a"}', values: 0x290 1 0x9}
       - {series: 'sluice_oldest_operation_seconds{instance="a"}', values: 4x300}
@@ -23,7 +24,7 @@ tests:
 
   - interval: 15s
     input_series:
-      - {series: 'sluice_up{instance="a"}', values: 1x9 0x290}
+      - {series: 'sluice_up{instance="a",program="pvfs2-server"}', values: 1x9 0x290}
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 75m
@@ -117,3 +118,11 @@ tests:
       - expr: *firing
         eval_time: 75m
         exp_samples: [{labels: '{alertname="SluiceStockPeers"}', value: 1}]
+
+  - interval: 15s
+    input_series:
+      - {series: 'node_textfile_mtime_seconds{file="sluice.prom"}', values: 0x300}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 75m
+        exp_samples: [{labels: '{alertname="SluiceFiguresStale"}', value: 1}]

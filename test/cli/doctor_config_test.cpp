@@ -98,6 +98,13 @@ TEST(ServerConfig, ASectionLeftOpenIsOneProblem) {
                   "ok a is ib://a:1"));
 }
 
+TEST(ServerConfig, OneServersOptionsAreNotAnothers) {
+  EXPECT_THAT(findings_in(with_tcp("Alias a ib://a-ib:1,tcp://a:1\nAlias b ib://b-ib:1,tcp://b:1") +
+                          "<ServerOptions>\nServer a\nTCPBindSpecific yes\n</ServerOptions>"),
+              ElementsAre("ok bmi_ib,bmi_tcp", StartsWith("ok a is"),
+                          StartsWith("problem line 6: tcp://b:1 needs")));
+}
+
 TEST(Allow, MustNotHaveAnOpenModuleBesideIt) {
   const std::string defaults = "BMIModules bmi_ib,bmi_tcp\nBMIOpts allow=10.0.0.0/8";
   const std::string alias = "Alias a ib://10.0.0.1:1,tcp://10.0.0.1:2";

@@ -35,7 +35,7 @@ await "the fault to pass" shows "$client" '.faults == []'
 kill -KILL "$client"
 
 serve --dialect stock
-printf 'Alias %s\n' "one $sound" "two tcp://localhost:1,$address" >cluster.conf
+printf '%s\n' 'BMIModules bmi_ib,bmi_tcp' "Alias one $sound,rdma://127.0.0.1:1" "Alias two tcp://localhost:1,$address" >cluster.conf
 expect_json '.warnings == 1 and [.servers[] | [.name, .method, .rails, .round_trip_ns > 0]] ==
   [["one", "sluice", 1, true], ["two", "stock", 1, true]]' doctor --cluster cluster.conf
 echo "Alias three $(free_address)" >>cluster.conf

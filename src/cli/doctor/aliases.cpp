@@ -56,7 +56,7 @@ class AliasCheck {
     const std::string first = alias.address_for(scheme).value_or(address);
     if (address == first) {
       claim_port(alias, address, place);
-    } else if (listening_.binds_specific || !place ||
+    } else if (listening_.binds_specific(alias.name) || !place ||
                place->port != place_of(first).value_or(*place).port) {
       report_.warning(
           "alias",
@@ -74,7 +74,7 @@ class AliasCheck {
     const std::string port = text("{} {}", port_space_of(scheme_of(address)), place->port);
     // The names in one Alias are all of one host.
     if (claim(alias, text("{} of host {}", port, lowercase(place->host)), address) &&
-        !listening_.binds_specific) {
+        !listening_.binds_specific(alias.name)) {
       claim(alias, text("{} of alias {}", port, alias.name), address);
     }
   }
@@ -122,6 +122,11 @@ std::optional<std::string> Alias::address_for(std::string_view scheme) const {
   return found != addresses.end() ? std::optional{*found} : std::nullopt;
 }
 
+bool Listening::binds_specific(const std::string& server) const {
+  const auto setting = bind_settings.find(bind_settings.contains(server) ? server : "");
+  return setting != bind_settings.end() && setting->second;
+}
+
 std::vector<Alias> read_aliases(Report& report, const std::string& path) {
   constexpr std::string_view kRemedy = "name a server's configuration";
   const auto contents = read_config_file(path);
@@ -132,9 +137,16 @@ std::vector<Alias> read_aliases(Report& report, const std::string& path) {
   const auto lines = lines_of(report, *contents);
   if (!lines) return {};
   std::vector<Alias> aliases;
+  std::vector<std::string> modules;
   for (const Directive& directive : read_directives(*lines)) {
+    if (lowercase(directive.key) == "bmimodules") modules = modules_of(directive);
     if (lowercase(directive.key) != "alias") continue;
     if (auto alias = Alias::read(report, directive)) aliases.push_back(std::move(*alias));
+  }
+  for (Alias& alias : aliases) {
+    std::erase_if(alias.addresses, [&](const std::string& address) {
+      return !modules.empty() && std::ranges::count(modules, "bmi_" + scheme_of(address)) == 0;
+    });
   }
   if (aliases.empty()) report.problem("file", "there is no Alias", kRemedy);
   return aliases;

@@ -1,6 +1,7 @@
 // The servers of a configuration, as its Alias lines give them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,12 +24,15 @@ struct Alias {
   std::vector<std::string> addresses;
 };
 
-// Reports a file that cannot be read, or has none.
+// Without the addresses that no module listens on. Reports a file that cannot be read, or has none.
 std::vector<Alias> read_aliases(Report& report, const std::string& path);
 
 struct Listening {
-  std::vector<std::string> schemes;  // Of the modules; empty if those are not known.
-  bool binds_specific = false;       // Otherwise a server takes its port on every address.
+  // Otherwise the server takes its port on every address.
+  [[nodiscard]] bool binds_specific(const std::string& server) const;
+
+  std::vector<std::string> schemes;           // Of the modules; empty if those are not known.
+  std::map<std::string, bool> bind_settings;  // By server. The default has no name.
 };
 
 void check_aliases(Report& report, const std::vector<Alias>& aliases, const Listening& listening);

@@ -44,10 +44,11 @@ Row row_of(const Server& server, const std::optional<Contact>& contact, const Fi
       {"remedy", sound ? Row{} : Row(worst.remedy)}};
 }
 
-Row examine_server(const Options& options, const Server& server) {
+Row examine_server(Options options, const Server& server) {
+  options.stock_dialect = false;  // Or every server would look like stock.
   Report steps{false};
   const std::optional<Contact> contact = check_peer(steps, options, server.address);
-  if (contact && contact->wire_version == 0 && !options.stock_dialect) {
+  if (contact && contact->wire_version == 0) {
     steps.warning("dialect", "it is not on Sluice, or has dialect=stock",
                   "start it with `sluice run`");
   }
@@ -138,8 +139,8 @@ void check_cluster(Report& report, const Options& options, const std::string& pa
       if (const auto address = alias.address_for(scheme)) servers.push_back({alias.name, *address});
     }
     if (servers.size() == before) {
-      report.warning(alias.name, "it has no ib:// or rdma:// address, so it was not tried",
-                     "add one to its Alias");
+      report.warning(alias.name, "it listens on neither ib:// nor rdma://, so it was not tried",
+                     "see BMIModules and its Alias");
     }
   }
   const std::vector<Row> rows = examine_servers(options, servers);

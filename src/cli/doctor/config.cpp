@@ -1,5 +1,7 @@
 #include "cli/doctor/config.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -59,6 +61,10 @@ bool is_bmi_scheme(std::string_view scheme) {
 std::vector<std::string> split_bmi_list(std::string_view list) {
   if (list.ends_with(',')) list.remove_suffix(1);
   return split_at(list, ',');
+}
+
+std::vector<std::string> modules_of(const Directive& line) {
+  return split_bmi_list(text("{}", fmt::join(line.values, "")));
 }
 
 bool check_plain_text(Report& report, const Line& line, std::string_view value) {

@@ -30,6 +30,8 @@ bool is_bmi_scheme(std::string_view scheme);
 bool is_sluice_scheme(std::string_view scheme);
 // At its commas. BMI forgives one at the very end.
 std::vector<std::string> split_bmi_list(std::string_view list);
+// Of a BMIModules line. OrangeFS joins its words with nothing between them.
+std::vector<std::string> modules_of(const Directive& line);
 
 // These report what is wrong, and return whether nothing is.
 bool check_plain_text(Report& report, const Line& line, std::string_view value);

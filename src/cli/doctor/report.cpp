@@ -31,9 +31,9 @@ std::string_view name_of(Level level) {
 void Report::add(Level level, std::string_view check, std::string_view fact,
                  std::string_view remedy) {
   const Finding& added =
-      findings_.emplace_back(Finding{level, std::string{check}, tamed(fact), tamed(remedy)});
+      findings_.emplace_back(Finding{level, tamed(check), tamed(fact), tamed(remedy)});
   if (!prints_) return;
-  std::string lines = text("{:<8} {:<12} {}\n", name_of(level), check, added.fact);
+  std::string lines = text("{:<8} {:<12} {}\n", name_of(level), added.check, added.fact);
   if (!remedy.empty()) lines += text("{:>21} {}\n", "remedy:", added.remedy);
   std::fputs(lines.c_str(), stdout);
   flush_output();

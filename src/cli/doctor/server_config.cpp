@@ -30,10 +30,12 @@ class ServerConfig {
       if (check_value(directive, "BMIOpts")) options_ = directive;
     } else if (key == "alias") {
       if (auto alias = Alias::read(report_, directive)) aliases_.push_back(std::move(*alias));
+    } else if (key == "server" || key == "</serveroptions>") {
+      server_ = directive.values.empty() ? "" : directive.values.front();
     } else if (key == "tcpbindspecific") {
-      listening_.binds_specific =
+      listening_.bind_settings[server_] =
           !directive.values.empty() && lowercase(directive.values.front()) == "yes";
-    } else if (key == "trustednetwork") {
+    } else if (key == "trustednetwork" && server_.empty()) {
       has_trusted_network_ = true;
     }
   }
@@ -52,12 +54,12 @@ class ServerConfig {
     return false;
   }
 
-  // OrangeFS joins the words with nothing between them.
   void check_modules(const Directive& modules) {
     constexpr std::string_view kPrefix = "bmi_";
-    const std::string list = text("{}", fmt::join(modules.values, ""));
+    const std::vector<std::string> names = modules_of(modules);
+    const std::string list = text("{}", fmt::join(names, ","));
     std::vector<std::string>& schemes = listening_.schemes;
-    for (const std::string& name : split_bmi_list(list)) {
+    for (const std::string& name : names) {
       if (!name.starts_with(kPrefix) || !is_bmi_scheme(name.substr(kPrefix.size()))) {
         report_.problem("modules", modules.line.about(text("there is no module \"{}\"", name)),
                         "write bmi_ib, bmi_rdma or bmi_tcp, joined by commas");
@@ -105,6 +107,7 @@ class ServerConfig {
   std::optional<Directive> modules_;
   std::optional<Directive> options_;
   std::vector<Alias> aliases_;
+  std::string server_;  // Whose <ServerOptions> is being read.
   Listening listening_;
   bool has_trusted_network_ = false;
 };

@@ -41,7 +41,7 @@ Result<Descriptor> call_process(pid_t pid, std::string_view scheme) {
   // Anybody may take any abstract name.
   const std::optional<ucred> who = connect::peer_credentials(*call);
   if (!who || who->pid != pid) {
-    return failure(Errc::not_permitted, "another process holds the name of its socket");
+    return failure(Errc::address_in_use, "another process holds the name of its socket");
   }
   if (who->uid != geteuid() && geteuid() != 0) return not_the_owner();
   return call;
@@ -73,6 +73,12 @@ std::string program_of(pid_t pid) { return printable(first_line_of(text("/proc/{
 std::vector<pid_t> listed_processes_now() {
   std::ifstream sockets{"/proc/net/unix"};
   return listed_processes(sockets);
+}
+
+// It may only just have ended, or the name may hold a process id of another namespace.
+bool still_runs_sluice(pid_t pid, const Error& silence) {
+  return silence.code != Errc::address_in_use &&
+         std::ranges::binary_search(listed_processes_now(), pid);
 }
 
 // Why a process has no status socket.
@@ -137,8 +143,7 @@ Survey survey(const std::vector<pid_t>& named) {
   for (const pid_t pid : std::set(pids.begin(), pids.end())) {
     if (const auto samples = sample_process(pid)) {
       found.samples.insert(found.samples.end(), samples->begin(), samples->end());
-    } else if (!named.empty() || std::ranges::binary_search(listed_processes_now(), pid)) {
-      // Otherwise it has only just ended.
+    } else if (!named.empty() || still_runs_sluice(pid, samples.error())) {
       found.unreadable.push_back({pid, program_of(pid), samples.error().message});
     }
   }
