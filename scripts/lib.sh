@@ -17,7 +17,7 @@ library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libgtest-dev)
 test_packages=(libgmock-dev librapidcheck-dev libbenchmark-dev)
 tool_packages=(make autoconf automake libtool pkgconf jq patch)
 
-ccache=$(command -v ccache >/dev/null && echo 'ccache ' || true)
+ccache=$(if command -v ccache >/dev/null; then echo 'ccache '; fi)
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 # so that checkouts share results
 
 say() { echo "dev: $*" >&2; }

@@ -52,8 +52,7 @@ void run_trial(Report& report, const std::string& name, const std::vector<std::s
     const std::vector<std::string> cases = failed_cases(output);
     const std::string reason =
         cases.empty() ? last_complaint(errors) : ": failed " + list_text(cases);
-    report.problem(name, ending.describe() + reason,
-                   "its output is in the report");
+    report.problem(name, ending.describe() + reason, "its output is in the report");
   }
 }
 
