@@ -62,7 +62,8 @@ struct Operation {
 
   Errc outcome = Errc::none;
   bool finished = false;
-  bool orphaned = false;  // Its context was closed, so nobody will ask for it.
+  bool orphaned = false;     // Its context was closed, so nobody will ask for it.
+  std::uint8_t padding = 0;  // So that one store clears these four.
   Tick opened;
 };
 
