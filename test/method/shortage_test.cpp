@@ -199,24 +199,32 @@ class Shortage : public ApiTest {
  protected:
   enum class Victim : std::uint8_t { client, server };
 
-  ~Shortage() override { munmap(client_is_done_, sizeof *client_is_done_); }
+  // Shared with both processes.
+  struct Progress {
+    std::atomic<bool> server_is_ready;
+    std::atomic<bool> client_is_done;
+  };
+
+  ~Shortage() override { munmap(progress_, sizeof *progress_); }
 
   // Returns the victim's verdict.
   Verdict echo(Pair pair, Victim victim, std::uint64_t spared, std::uint64_t period) {
     const int round = ++rounds_;
-    std::atomic<bool>* const done = client_is_done_;
-    *done = false;
+    Progress* const progress = new (progress_) Progress{};
     pair.server.begin([=](Node& node) {
       Echo side{round, victim == Victim::server ? spared : kNone, period};
       const test::HeapFaults::Scope scope{&heap_faults};
-      server_verdict = side.answer(node.context, *done);
+      progress->server_is_ready = true;
+      server_verdict = side.answer(node.context, progress->client_is_done);
     });
+    // An earlier client's handshake would escape the faults, and the sweep would end too soon.
+    eventually("the server to be ready", [&] { return progress->server_is_ready.load(); });
     const Verdict asked = pair.client.run([=, where = Text{address()}](Node&) {
       Echo side{round, victim == Victim::client ? spared : kNone, period};
       const test::HeapFaults::Scope scope{&heap_faults};
       return side.ask(where.c_str());
     });
-    *done = true;
+    progress->client_is_done = true;
     pair.server.join();
     const Verdict answered = pair.server.run([](Node&) { return server_verdict; });
     for (const Verdict& each : {asked, answered}) {
@@ -257,9 +265,8 @@ class Shortage : public ApiTest {
  private:
   static inline Verdict server_verdict;
 
-  std::atomic<bool>* client_is_done_ =
-      new (mmap(nullptr, sizeof(std::atomic<bool>), PROT_READ | PROT_WRITE,
-                MAP_SHARED | MAP_ANONYMOUS, -1, 0)) std::atomic<bool>;
+  Progress* progress_ = static_cast<Progress*>(
+      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   Process* server_ = nullptr;
   int rounds_ = 0;
 };

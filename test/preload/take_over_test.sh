@@ -38,7 +38,11 @@ client symbolic -Wl,-Bsymbolic && expect_quiet_take_over ./symbolic
 client early -DSTARTS_AT_LOAD && expect_quiet_take_over ./early
 
 # A library that asks to be initialised first takes that place from the preload, as libpthread did.
-client first -DSTARTS_AT_LOAD -Wl,-z,initfirst && expect_quiet_take_over ./first
+if [[ $(make_variable CFLAGS) == *-fsanitize=address* ]]; then
+  echo "skipped one case: ASan's code cannot run before its runtime has started"
+else
+  client first -DSTARTS_AT_LOAD -Wl,-z,initfirst && expect_quiet_take_over ./first
+fi
 client earlier -DSTARTS_AT_LOAD -Wl,-z,initfirst,-Bsymbolic-functions
 expect_output 'earlier keeps the stock bmi_ib: BMI was running .* libsluice.so.0 first' run ./earlier
 expect_output "$stock" run ./earlier
