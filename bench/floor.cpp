@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ constexpr std::uint64_t kTransfers = 32;
 constexpr std::uint32_t kTransferBytes = 256 * 1024;
 constexpr std::uint32_t kSmallBytes = 8;
 constexpr std::uint64_t kOpenTransfers = 8;
+constexpr std::uint32_t kReceives = 32;
 constexpr int kIdleMs = 10;
 
 double latency_us(std::vector<cli::Duration> round_trips) {
@@ -47,7 +49,7 @@ class Verbs {
     ibv_port_attr port{};
     check(ibv_query_port(node_.context, node_.port_number, &port) == 0, "ibv_query_port");
     other.connect(node_, {.mtu = port.active_mtu});
-    for (int i = 0; i < 8; ++i) receive();
+    for (std::uint32_t i = 0; i < kReceives; ++i) receive();
     other.tell(soft::test::Target{memory_.address(), memory_.mr->rkey});
     target_ = other.hear<soft::test::Target>();
   }
@@ -69,8 +71,12 @@ class Verbs {
   // A receiver that is to hear of its messages polls meanwhile, which perftest's does not.
   double bandwidth_to_poller() {
     const double figure = bandwidth();
-    role_ == Role::client ? send() : await_message();
-    if (role_ == Role::server) receive();
+    if (role_ == Role::client) {
+      send();
+    } else {
+      await_message();
+      receive();
+    }
     return figure;
   }
 
@@ -81,19 +87,58 @@ class Verbs {
       if (posted < std::min(kTransfers, done + kOpenTransfers)) {
         node_.post(
             soft::test::Work::write(posted++, {memory_.whole()}, target_.address, target_.rkey));
-      } else if (next_completion() == IBV_WC_RDMA_WRITE) {
+      } else if (next_completion().opcode == IBV_WC_RDMA_WRITE) {
         ++done;
       }
     }
     return bandwidth_since(start);
   }
 
+  // The steps that Sluice's promises ask of each transfer, and no others: a key for exactly its
+  // bytes, a grant, the write, a done message, the key's end and a receipt.
+  double rendezvous(std::size_t open) {
+    const Clock::time_point start = Clock::now();
+    role_ == Role::client ? grant_transfers(open) : write_transfers();
+    return bandwidth_since(start);
+  }
+
  private:
-  void send() {
+  void grant_transfers(std::size_t open) {
+    std::deque<ibv_mr*> keys;
+    for (std::uint64_t granted = 0, done = 0; done < kTransfers;) {
+      if (granted < kTransfers && keys.size() < open) {
+        keys.push_back(ibv_reg_mr(node_.pd, memory_.mr->addr, kTransferBytes,
+                                  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
+        check(keys.back() != nullptr, "ibv_reg_mr");
+        send(keys.back()->rkey);
+        ++granted;
+        continue;
+      }
+      await_message();
+      send();
+      receive();
+      check(ibv_dereg_mr(keys.front()) == 0, "ibv_dereg_mr");
+      keys.pop_front();
+      ++done;
+    }
+  }
+
+  void write_transfers() {
+    for (std::uint64_t messages = 0; messages < 2 * kTransfers; ++messages) {
+      const std::uint32_t key = await_message();
+      receive();
+      if (key == 0) continue;  // A receipt.
+      node_.post(soft::test::Work::write(0, {memory_.whole()}, target_.address, key));
+      send();
+    }
+  }
+
+  void send(std::uint32_t key = 0) {
     ibv_send_wr request{};
     request.sg_list = &small_;
     request.num_sge = 1;
-    request.opcode = IBV_WR_SEND;
+    request.opcode = key == 0 ? IBV_WR_SEND : IBV_WR_SEND_WITH_IMM;
+    request.imm_data = key;
     request.send_flags = IBV_SEND_INLINE | (++sends_ % 16 == 0 ? unsigned{IBV_SEND_SIGNALED} : 0);
     ibv_send_wr* refused = nullptr;
     check(ibv_post_send(node_.qp, &request, &refused) == 0, "ibv_post_send");
@@ -103,20 +148,24 @@ class Verbs {
     ibv_recv_wr* refused = nullptr;
     check(ibv_post_recv(node_.qp, &request, &refused) == 0, "ibv_post_recv");
   }
-  void await_message() const {
-    while (next_completion() != IBV_WC_RECV) {
+  // Returns the key that came with it, or 0.
+  std::uint32_t await_message() {
+    for (;;) {
+      const ibv_wc completion = next_completion();
+      if (completion.opcode != IBV_WC_RECV) continue;
+      return (completion.wc_flags & IBV_WC_WITH_IMM) != 0 ? completion.imm_data : 0;
     }
   }
-  [[nodiscard]] ibv_wc_opcode next_completion() const {
+  [[nodiscard]] ibv_wc next_completion() const {
     ibv_wc completion{};
     int count = 0;
     while (count == 0) count = ibv_poll_cq(node_.cq, 1, &completion);
     check(count == 1 && completion.status == IBV_WC_SUCCESS, "ibv_poll_cq");
-    return completion.opcode;
+    return completion;
   }
 
   Role role_;
-  soft::test::Node node_{{.cap = {64, 16, 1, 1, 48}}};
+  soft::test::Node node_{{.cap = {64, kReceives, 1, 1, 48}}};
   soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
   ibv_sge small_ = memory_.piece(0, kSmallBytes);
   soft::test::Target target_{};
@@ -191,6 +240,8 @@ void take_turns(const soft::test::Child& other, Role role, const std::string& ad
     turn("bandwidth", [&] { return bmi.measure(Case::bandwidth, 0); });
     turn("raw bandwidth", [&] { return verbs.bandwidth(); });
     turn("plain writes to a receiver that polls", [&] { return verbs.bandwidth_to_poller(); });
+    turn("plain rendezvous", [&] { return verbs.rendezvous(kOpenTransfers); });
+    turn("plain rendezvous, one open", [&] { return verbs.rendezvous(1); });
     turn("read, waiting", [&] { return bmi.measure(Case::read, kIdleMs); });
     turn("read", [&] { return bmi.measure(Case::read, 0); });
   }
