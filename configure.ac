@@ -60,6 +60,7 @@ SLUICE_NEED([libibverbs of rdma-core 35 or later], [libibverbs-dev], [#include <
 SLUICE_NEED([librdmacm], [librdmacm-dev], [#include <rdma/rdma_cma.h>],
             [RDMACM_LIBS], [-lrdmacm], [rdma_establish(nullptr)])
 SLUICE_NEED([libev 4], [libev-dev], [#include <ev.h>], [EV_LIBS], [-lev], [ev_run(ev_loop_new(0), 0)])
+SLUICE_NEED([libsodium], [libsodium-dev], [#include <sodium.h>], [SODIUM_LIBS], [-lsodium], [return sodium_init()])
 missing_libraries=$missing
 SLUICE_NEED_HEADER([fmt 8.1 or later], [libfmt-dev], [fmt/format.h], [FMT_VERSION >= 80100])
 SLUICE_NEED_HEADER([tl::expected 1.0 or later], [libexpected-dev], [tl/expected.hpp],

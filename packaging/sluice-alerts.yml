@@ -57,6 +57,12 @@ groups:
         annotations:
           summary: 'Connections of {{ $labels.instance }} have failed; its log says why'
 
+      - alert: SluiceKeyRefused
+        expr: sum by (instance) (increase(sluice_key_refusals_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} and a peer do not have the same key; sluice stat there names the peer'
+
       - alert: SluicePeersRefused
         expr: sum by (instance) (increase(sluice_refused_peers_total[10m])) > 0
         labels: {severity: warning}

@@ -30,6 +30,7 @@ BuildRequires:  %{?toolset:%{toolset}-}gcc-c++
 BuildRequires:  make
 BuildRequires:  rdma-core-devel >= 35
 BuildRequires:  libev-devel
+BuildRequires:  libsodium-devel
 BuildRequires:  systemd-rpm-macros
 %if ! 0%{?el8}
 BuildRequires:  gtest-devel >= 1.11

@@ -23,7 +23,7 @@ dnf_name() {
   case $1 in
     g++) echo "$(gcc_toolset | sed 's/$/-/')gcc-c++" ;;
     libibverbs-dev | librdmacm-dev) echo rdma-core-devel ;;
-    libev-dev) echo libev-devel ;;
+    libev-dev | libsodium-dev) echo "${1}el" ;;
     libbenchmark-dev) echo google-benchmark-devel ;;
     nlohmann-json3-dev) echo json-devel ;;
     libfmt-dev | libexpected-dev | libboost-dev | libcli11-dev | libg*-dev | librapidcheck-dev) echo "${1#lib}el" ;;

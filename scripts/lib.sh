@@ -9,9 +9,9 @@ cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
 # shellcheck source=scripts/distribution.sh
 . "$root/scripts/distribution.sh"
 toolset=$(gcc_toolset)
-PATH=${toolset:+/opt/rh/$toolset/root/usr/bin:}$PATH
+PATH=${toolset:+/opt/rh/$toolset/root/usr/bin:}$PATH:$cache_dir/prometheus/usr/bin
 
-library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libgtest-dev)
+library_packages=(g++ libibverbs-dev librdmacm-dev libev-dev libsodium-dev libgtest-dev)
 [[ -d $root/bundled ]] ||
   library_packages+=(libfmt-dev libexpected-dev libboost-dev libcli11-dev nlohmann-json3-dev)
 test_packages=(libgmock-dev librapidcheck-dev libbenchmark-dev)
@@ -72,6 +72,14 @@ unpack_package() (
     apt-get download -qq -o APT::Sandbox::User=root "$1" >&2 && dpkg -x ./*.deb files &&
     rm -rf "$2" && mv -T files "$2"
 )
+
+# Debian has promtool only in the package of the Prometheus server.
+fetch_promtool() {
+  if [[ $(installer) == apt-get ]] && ! command -v promtool >/dev/null; then
+    say "fetching promtool"
+    unpack_package prometheus "$cache_dir/prometheus" || say "going on without it"
+  fi
+}
 
 # quietly LOG COMMAND...: shows the command's output only if it fails.
 quietly() {

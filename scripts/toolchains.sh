@@ -21,7 +21,8 @@ conda_kit() {
 # The oldest of everything: what Enterprise Linux 8 and 9 have between them. Its programs run on the
 # sysroot's own glibc 2.28.
 use_oldest() {
-  conda_kit oldest gxx_linux-64=11 sysroot_linux-64=2.28 fmt=8.1 rdma-core libev gtest=1.11 gmock=1.11
+  conda_kit oldest gxx_linux-64=11 sysroot_linux-64=2.28 fmt=8.1 rdma-core libev libsodium \
+    gtest=1.11 gmock=1.11
   # Its package asks for a newer GoogleTest, which only its extras use.
   [[ -d $kit/include/rapidcheck ]] || conda_into_kit install --no-deps rapidcheck
   glibc=$kit/x86_64-conda-linux-gnu/sysroot/lib64 compilers=$kit/bin/x86_64-conda-linux-gnu
@@ -34,8 +35,8 @@ use_oldest() {
 
 # use_newest CC CXX
 use_newest() {
-  conda_kit newest gxx clangxx sysroot_linux-64=2.34 rdma-core libev fmt cli11 nlohmann_json cpp-expected \
-    libboost-headers gtest gmock rapidcheck
+  conda_kit newest gxx clangxx sysroot_linux-64=2.34 rdma-core libev libsodium fmt cli11 nlohmann_json \
+    cpp-expected libboost-headers gtest gmock rapidcheck
   # Libtool 2.4 misreads a space after -L.
   sed -i 's/-L[ ,]/-L/g' "$kit"/lib/gcc/*/*/conda.specs "$kit"/bin/*-clang{,++}.cfg
   toolchain=(CC="$ccache$kit/bin/$1" CXX="$ccache$kit/bin/$2" CPPFLAGS="-isystem $kit/include")
@@ -46,17 +47,17 @@ use_cross() {
   local triplet=$1-linux-gnu libraries
   kit=$cache_dir/toolchains/$1 libraries=$kit/usr/lib/$triplet
   require_packages "g++-$triplet" qemu-user
-  [[ -d $kit ]] || (
+  [[ -e $libraries/libsodium.so ]] || (
     say "fetching libraries for $2"
     rm -rf "$kit.new" && mkdir -p "$kit.new/lists/partial" && cd "$kit.new" || exit
     apt=(apt-get -qq -o APT::Architecture="$2" -o APT::Architectures="$2" -o APT::Sandbox::User=root
       -o Dir::State::Lists="$PWD/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$PWD")
     "${apt[@]}" update
     "${apt[@]}" download libibverbs{1,-dev} librdmacm{1,-dev} libnl-{,route-}3-200 libev{4,-dev} \
-      libg{test,mock}-dev librapidcheck-dev
+      libsodium{23,-dev} libg{test,mock}-dev librapidcheck-dev
     for package in ./*.deb; do dpkg -x "$package" .; done
     cp -a "lib/$triplet/." "usr/lib/$triplet/"
-    rm -r lists ./*.deb && mv "$kit.new" "$kit"
+    rm -rf lists ./*.deb "$kit" && mv "$kit.new" "$kit"
   )
   toolchain=(--host="$triplet" CC="$ccache$triplet-gcc" CXX="$ccache$triplet-g++"
     LDFLAGS="-L$libraries -Wl,--disable-new-dtags,-rpath,$libraries,-rpath-link,$libraries")

@@ -11,15 +11,19 @@ foundation_sources = \
   src/base/descriptor.hpp \
   src/base/error.cpp \
   src/base/error.hpp \
+  src/base/histogram.hpp \
   src/base/immovable.hpp \
   src/base/ip_address.cpp \
   src/base/ip_address.hpp \
+  src/base/keys.cpp \
+  src/base/keys.hpp \
   src/base/list.hpp \
   src/base/log.cpp \
   src/base/log.hpp \
   src/base/object_pool.hpp \
   src/base/option_syntax.cpp \
   src/base/option_syntax.hpp \
+  src/base/option_values.hpp \
   src/base/options.cpp \
   src/base/options.hpp \
   src/base/stable_sort.hpp \
@@ -56,6 +60,8 @@ data_path_sources = \
   src/wire/handshake.hpp \
   src/wire/message.cpp \
   src/wire/message.hpp \
+  src/wire/proof.cpp \
+  src/wire/proof.hpp \
   src/wire/rails.cpp \
   src/wire/rails.hpp \
   src/memory/domain.cpp \
@@ -141,6 +147,7 @@ data_path_sources = \
   src/session/side_rail.cpp \
   src/session/side_rail.hpp \
   src/session/stock_session.hpp \
+  src/protocol/answer_times.hpp \
   src/protocol/backlog.cpp \
   src/protocol/backlog.hpp \
   src/protocol/engine_context.hpp \
@@ -200,7 +207,7 @@ engine_sources = $(data_path_sources) $(host_sources) $(method_sources)
 noinst_LTLIBRARIES += libengine.la
 nodist_libengine_la_SOURCES = units/engine.cpp units/connect.cpp units/foundation.cpp \
   units/loader.cpp units/slots.cpp
-libengine_la_LIBADD = $(EV_LIBS)
+libengine_la_LIBADD = $(EV_LIBS) $(SODIUM_LIBS)
 
 lib_LTLIBRARIES += libsluice.la
 nodist_libsluice_la_SOURCES = units/export.cpp

@@ -2,9 +2,11 @@
 parts_test_sources = \
   test/adapter/receive_queue_test.cpp \
   test/base/address_test.cpp \
+  test/base/keys_test.cpp \
   test/base/options_test.cpp \
   test/base/utilities_test.cpp \
   test/connect/address_round_test.cpp \
+  test/connect/key_exchange_test.cpp \
   test/connect/pairing_test.cpp \
   test/connect/workers_test.cpp \
   test/link/bulk_write_test.cpp \
@@ -24,6 +26,7 @@ parts_test_sources = \
   test/session/pace_test.cpp \
   test/session/routes_test.cpp \
   test/support/manual_clock.hpp \
+  test/support/key_files.hpp \
   test/support/links.hpp \
   test/support/property.hpp \
   test/verbs/policy_test.cpp \

@@ -63,6 +63,8 @@ constexpr std::array<CounterInfo, kCounterCount> kCounters{{
     {Counter::side_rails, kLevel, "side_rails",
      "Queue pairs that carry bulk data beside a main one"},
     {Counter::failovers, kTotal, "failovers", "Rails that were lost by peers with several"},
+    {Counter::key_refusals, kTotal, "key_refusals",
+     "Handshakes that failed because one end lacked the key, whichever end called"},
 }};
 
 static_assert(std::ranges::all_of(kCounters, [](const CounterInfo& row) {

@@ -52,8 +52,9 @@ enum class Counter : std::uint8_t {
   port_events,
   side_rails,
   failovers,
+  key_refusals,
 };
-constexpr std::size_t kCounterCount = static_cast<std::size_t>(Counter::failovers) + 1;
+constexpr std::size_t kCounterCount = static_cast<std::size_t>(Counter::key_refusals) + 1;
 
 enum class CounterKind : std::uint8_t { total, level, peak };
 

@@ -116,6 +116,18 @@ std::optional<IpRange> IpRange::parse_pattern(std::string_view octets) {
   return IpRange{*base, kMappedBits + (8 * given)};
 }
 
+std::string IpRange::to_string() const {
+  if (prefix_bits_ == 0) return "*";
+  if (prefix_bits_ == kAllBits) return base_.to_string();
+  if (!base_.is_ipv4()) return text("{}/{}", base_.to_string(), prefix_bits_);
+  if (prefix_bits_ < kMappedBits) return text("::ffff:{}/{}", base_.to_string(), prefix_bits_);
+  return text("{}/{}", base_.to_string(), prefix_bits_ - kMappedBits);
+}
+
+bool any_contains(std::span<const IpRange> ranges, const IpAddress& address) {
+  return std::ranges::any_of(ranges, [&](const IpRange& range) { return range.contains(address); });
+}
+
 std::string IpEndpoint::to_string() const {
   return HostPort{address.to_string(), port}.to_string();
 }

@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -41,6 +42,7 @@ class IpRange {
   [[nodiscard]] bool contains(const IpAddress& address) const {
     return common_prefix_bits(base_, address) >= prefix_bits_;
   }
+  [[nodiscard]] std::string to_string() const;
   bool operator==(const IpRange&) const = default;
 
  private:
@@ -49,6 +51,8 @@ class IpRange {
   IpAddress base_;
   unsigned prefix_bits_;
 };
+
+bool any_contains(std::span<const IpRange> ranges, const IpAddress& address);
 
 // Where a connection's other end is.
 struct IpEndpoint {

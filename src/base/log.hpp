@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -22,7 +23,10 @@ class Log : Immovable {
   Log(const Clock& clock, LogLevel level, Sink sink)
       : clock_{clock}, level_{level}, sink_{std::move(sink)} {}
 
-  [[nodiscard]] bool shows(LogLevel level) const { return level <= level_; }
+  [[nodiscard]] bool shows(LogLevel level) const {
+    return level <= level_.load(std::memory_order_relaxed);
+  }
+  void set_level(LogLevel level) { level_ = level; }
 
   template <typename... Args>
   void write(LogLevel level, fmt::format_string<Args...> pattern, Args&&... arguments) {
@@ -40,7 +44,7 @@ class Log : Immovable {
                                    fmt::format_args arguments) noexcept;
 
   const Clock& clock_;
-  LogLevel level_;
+  std::atomic<LogLevel> level_;
   Sink sink_;
   std::mutex mutex_;
   std::map<const char*, Burst> bursts_;  // By the address of the pattern.

@@ -12,7 +12,9 @@ constexpr std::size_t kNone = std::string_view::npos;
 
 bool divides(char c) { return kDividers.find(c) != kNone; }
 
-bool takes_list(std::string_view key) { return key == "allow" || key == "device"; }
+bool takes_list(std::string_view key) {
+  return key == "allow" || key == "keyless" || key == "device";
+}
 
 // No key or value holds a quote, and a list needs none. The rest comes from pasting: a byte order
 // mark, a no-break space and typographic quotes.

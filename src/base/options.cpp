@@ -2,183 +2,82 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
-#include <type_traits>
 #include <utility>
 
 #include "base/assert.hpp"
-#include "base/option_syntax.hpp"
+#include "base/option_values.hpp"
 
 namespace sluice {
 namespace {
 
-// Each assigner's error says what was expected instead.
+using namespace option_values;
 
-template <typename Field>
-struct Stored {
-  using Type = Field;
-};
-template <typename Field>
-struct Stored<std::optional<Field>> {
-  using Type = Field;
-};
-
-template <auto Member, std::uint64_t Least, std::uint64_t Most>
-Status number(Options& options, std::string_view value) {
-  using Field = Stored<std::remove_reference_t<decltype(options.*Member)>>::Type;
-  return parse_number(value, Least, Most).map([&](std::uint64_t parsed) {
-    options.*Member = static_cast<Field>(parsed);
-  });
-}
-
-template <auto Member, std::size_t Least>
-Status size(Options& options, std::string_view value) {
-  return parse_size(value, Least).map([&](std::size_t bytes) { options.*Member = bytes; });
-}
-
-template <typename T>
-Status word(T& field, std::string_view value,
-            std::initializer_list<std::pair<std::string_view, T>> meanings) {
-  std::vector<std::string> known;
-  for (const auto& [name, meaning] : meanings) {
-    if (lowercase(value) == name) {
-      field = meaning;
-      return {};
-    }
-    known.emplace_back(name);
-  }
-  return failure(Errc::invalid_argument, "one of {}", list_text(known));
-}
-
-Status choice(Choice& field, std::string_view value) {
-  using enum Choice;
-  return word(field, value,
-              {{"auto", automatic},
-               {"on", on},
-               {"off", off},
-               {"yes", on},
-               {"no", off},
-               {"true", on},
-               {"false", off},
-               {"1", on},
-               {"0", off}});
-}
-
-Status device(Options& options, std::string_view value) {
-  options.devices.clear();
-  for (const std::string_view name : split_items(value)) options.devices.push_back(lowercase(name));
-  // As in "device=mlx5_0,2" and "device=mlx5_0 ib_port 2".
-  const auto is_number = [](const std::string& name) {
-    return parse_decimal(name, UINT32_MAX).has_value();
-  };
-  if (options.devices.empty() || std::ranges::any_of(options.devices, is_number)) {
-    return failure(Errc::invalid_argument, "a name such as mlx5_0:2, or a list of them");
-  }
-  return {};
-}
-
-Status rails(Options& options, std::string_view value) {
-  Choice chosen{};
-  if (const auto most = parse_number(value, 1, kMostRails)) {
-    options.rails = static_cast<std::uint32_t>(*most);
-  } else if (choice(chosen, value)) {
-    options.rails = chosen == Choice::off ? 1 : kMostRails;
-  } else {
-    return failure(Errc::invalid_argument, "auto, off or a number from 1 to {}", kMostRails);
-  }
-  return {};
-}
-
-Status allow(Options& options, std::string_view value) {
-  const std::vector<std::string_view> items = split_items(value);
-  for (const std::string_view item : items) {
-    const auto range = IpRange::parse(item);
-    if (!range) {
-      return failure(Errc::invalid_argument, "address ranges such as 10.1.0.0/16, not \"{}\"",
-                     printable(item));
-    }
-    options.allow.push_back(*range);
-  }
-  if (items.empty()) return failure(Errc::invalid_argument, "address ranges such as 10.1.0.0/16");
-  return {};
-}
-
-Status dialect(Options& options, std::string_view value) {
-  return word(options.stock_dialect, value, {{"auto", false}, {"native", false}, {"stock", true}});
-}
-
-template <auto Member>
-Status on_unless_off(Options& options, std::string_view value) {
-  Choice chosen{};
-  return choice(chosen, value).map([&] { options.*Member = chosen != Choice::off; });
-}
-
-Status memory_windows(Options& options, std::string_view value) {
-  return choice(options.memory_windows, value);
-}
-
-Status log_level(Options& options, std::string_view value) {
-  using enum LogLevel;
-  return word(options.log, value,
-              {{"off", off},
-               {"error", error},
-               {"warning", warning},
-               {"warn", warning},
-               {"info", info},
-               {"debug", debug}});
-}
+template <auto Member, typename Kind>
+constexpr OptionField kField{
+    [](Options& options, std::string_view value) { return Kind::read(options.*Member, value); },
+    [](const Options& options) { return Kind::write(options.*Member); }};
 
 constexpr auto kTable = std::to_array<OptionInfo>({
     {"device", "", "Devices, device:ports or network interfaces to use, as a list; by default all",
-     device},
-    {"rails", "auto", "auto, or the most pairs of ports that one peer uses; 1 is off", rails},
+     kField<&Options::devices, DeviceNames>},
+    {"rails", "auto", "auto, or the most pairs of ports that one peer uses; 1 is off",
+     kField<&Options::rails, RailCount>},
     {"ib_port", "", "Port of the device for ib://; by default that of the address, or else 1",
-     number<&Options::ib_port, 1, 254>},
+     kField<&Options::ib_port, Optional<Number<1, 254>>>},
     {"gid_index", "", "GID for ib://; by default that of the address, and 0 with stock peers",
-     number<&Options::gid_index, 0, 255>},
+     kField<&Options::gid_index, Optional<Number<0, 255>>>},
     {"pkey", "", "Partition key for ib://, by value; by default the port's first",
-     number<&Options::pkey, 1, 0xffff>},
-    {"service_level", "", "Service level of the path", number<&Options::service_level, 0, 15>},
+     kField<&Options::pkey, Optional<Number<1, 0xffff>>>},
+    {"service_level", "", "Service level of the path",
+     kField<&Options::service_level, Optional<Number<0, 15>>>},
     {"traffic_class", "", "Traffic class (DSCP and ECN byte) of the path",
-     number<&Options::traffic_class, 0, 255>},
+     kField<&Options::traffic_class, Optional<Number<0, 255>>>},
     {"send_window", "64", "Most work requests outstanding on one connection",
-     number<&Options::send_window, 1, 16384>},
+     kField<&Options::send_window, Number<1, 16384>>},
     {"peer_timeout_ms", "10000",
      "A shorter outage fails nothing between Sluice peers; a silent peer fails within twice this",
-     number<&Options::peer_timeout, 50, 3'600'000>},
+     kField<&Options::peer_timeout, Number<50, 3'600'000>>},
     {"spin_us", "",
      "How long a test call polls after traffic before it sleeps; by default as recent gaps "
      "suggest, from 100 to 2000",
-     number<&Options::spin, 0, 1'000'000>},
+     kField<&Options::spin, Optional<Number<0, 1'000'000>>>},
     {"job_threads", "8",
      "Most registrations and bulk copies at once, where they are slow and queue up",
-     number<&Options::job_threads, 1, 64>},
+     kField<&Options::job_threads, Number<1, 64>>},
     {"pinned_limit", "",
      "Most memory to register: by default a quarter of RAM, and at most 3/4 of the lock limit",
-     size<&Options::pinned_limit, kKiB>},
+     kField<&Options::pinned_limit, Optional<Size<kKiB>>>},
     {"bulk_limit", "1M",
      "Most bulk bytes in flight on one connection, ahead of a small message; at most 128K on "
      "Soft-RoCE",
-     size<&Options::bulk_limit, 16 * kKiB>},
+     kField<&Options::bulk_limit, Size<16 * kKiB>>},
     {"copy_limit", "256K", "Pieces up to this size are copied where that spares a registration",
-     size<&Options::copy_limit, 0>},
+     kField<&Options::copy_limit, Size<0>>},
     {"unexpected_limit", "64M", "Memory for unexpected messages that nobody has taken",
-     size<&Options::unexpected_limit, 0>},
+     kField<&Options::unexpected_limit, Size<0>>},
     {"unclaimed_limit", "64M", "Memory for messages that came before their receives",
-     size<&Options::unclaimed_limit, 0>},
-    {"max_peers", "65536", "Most inbound connections", number<&Options::max_peers, 1, 1U << 24U>},
+     kField<&Options::unclaimed_limit, Size<0>>},
+    {"max_peers", "65536", "Most inbound connections",
+     kField<&Options::max_peers, Number<1, 1U << 24U>>},
     {"max_handshakes", "1024", "Most inbound connections being set up at once",
-     number<&Options::max_handshakes, 1, 1U << 20U>},
+     kField<&Options::max_handshakes, Number<1, 1U << 20U>>},
     {"allow", "", "Address ranges that may connect, such as 10.1.0.0/16,fd00::/8; by default all",
-     allow},
-    {"dialect", "auto", "auto, or stock to speak only the stock protocol", dialect},
+     kField<&Options::allow, Ranges>, Change::live},
+    {"key_file", "none", "A file of one or two shared keys, of which a peer must prove one",
+     kField<&Options::key_file, KeyFilePath>, Change::live},
+    {"keyless", "none", "Address ranges of peers that need no key, such as stock nodes",
+     kField<&Options::keyless, RangesOrNone>, Change::live},
+    {"dialect", "auto", "auto, or stock to speak only the stock protocol",
+     kField<&Options::stock_dialect, Word<kIsStock>>},
     {"shared_receives", "auto", "auto, or off to give each connection its own receive buffers",
-     on_unless_off<&Options::shared_receives>},
-    {"memory_windows", "auto", "auto (where they are sound), on or off", memory_windows},
+     kField<&Options::shared_receives, OnUnlessOff>},
+    {"memory_windows", "auto", "auto (where they are sound), on or off",
+     kField<&Options::memory_windows, Word<kChoices>>},
     {"relaxed_ordering", "auto",
      "auto, or off to make the adapter's writes to memory keep their order on the PCIe bus",
-     on_unless_off<&Options::relaxed_ordering>},
-    {"log", "warning", "off, error, warning, info or debug", log_level},
+     kField<&Options::relaxed_ordering, OnUnlessOff>},
+    {"log", "warning", "off, error, warning, info or debug",
+     kField<&Options::log, Word<kLogLevels>>, Change::live},
 });
 
 std::string unknown_key(std::string_view key, std::string_view source) {
@@ -189,38 +88,53 @@ std::string unknown_key(std::string_view key, std::string_view source) {
               nearest.key);
 }
 
-// Unknown keys may be another method's. But a slip in this one would leave a server open to all.
-bool resembles_allow(std::string_view key) {
-  return key.find("allow") != std::string_view::npos ||
-         edit_distance(key, "allow") <= (key.starts_with('a') ? 2U : 1U);
+// Unknown keys may be another method's. But a slip in one of these would leave a server open to
+// all. Returns what may have been meant.
+std::optional<std::string_view> guard_resembled_by(std::string_view key) {
+  const auto has = [&](std::string_view part) { return key.find(part) != std::string_view::npos; };
+  if (has("allow") || edit_distance(key, "allow") <= (key.starts_with('a') ? 2U : 1U)) {
+    return "allow=RANGES";
+  }
+  if (edit_distance(key, "keyless") <= 2 || (has("key") && has("less"))) return "keyless=RANGES";
+  const bool is_partition = has("pkey") || has("p_key") || has("partition");
+  if (edit_distance(key, "key_file") <= 2 || (has("key") && !is_partition)) return "key_file=PATH";
+  return std::nullopt;
 }
 
 // Returns a complaint about each unknown key.
 Result<std::vector<std::string>> apply(Options& options, std::string_view written,
                                        std::string_view source) {
   const std::vector<Setting> settings = split_settings(written);
-  // Repeats of allow add up within one source, and replace an earlier source's.
+  // Repeats of these add up within one source, and replace an earlier source's.
   if (std::ranges::count(settings, "allow", &Setting::key) > 0) options.allow.clear();
+  if (std::ranges::count(settings, "keyless", &Setting::key) > 0) options.keyless.clear();
 
   std::vector<std::string> unknown;
   for (const Setting& setting : settings) {
     const auto* row = std::ranges::find(kTable, setting.key, &OptionInfo::key);
     if (row == kTable.end()) {
-      if (resembles_allow(setting.key)) {
+      if (const auto meant = guard_resembled_by(setting.key)) {
         return failure(Errc::invalid_argument,
-                       "unknown option \"{}\" in {}; write allow=RANGES, or take it out",
-                       printable(setting.key), source);
+                       "unknown option \"{}\" in {}; write {}, or take it out",
+                       printable(setting.key), source, *meant);
       }
       unknown.push_back(unknown_key(setting.key, source));
       continue;
     }
     const std::string value = setting.value.value_or("");
-    if (const Status assigned = row->assign(options, value); !assigned) {
+    if (const Status assigned = row->field.read(options, value); !assigned) {
       return failure(Errc::invalid_argument, "bad value \"{}\" for {} in {}: expected {}",
                      printable(value), row->key, source, assigned.error().message);
     }
   }
   return unknown;
+}
+
+Status apply_strictly(Options& options, std::string_view written, std::string_view source) {
+  const auto unknown = apply(options, written, source);
+  if (!unknown) return forward_failure(unknown);
+  if (!unknown->empty()) return failure(Errc::invalid_argument, "{}", unknown->front());
+  return {};
 }
 
 }  // namespace
@@ -231,7 +145,7 @@ Options Options::defaults() {
   Options options;
   for (const OptionInfo& row : kTable) {
     if (*row.default_value == '\0') continue;
-    const Status assigned = row.assign(options, row.default_value);
+    const Status assigned = row.field.read(options, row.default_value);
     SLUICE_ASSERT(assigned.has_value());
   }
   return options;
@@ -241,10 +155,39 @@ Result<ParsedOptions> parse_options(std::string_view from_bmi, std::string_view 
   Options options = Options::defaults();
   auto warnings = apply(options, from_bmi, "the BMI options");
   if (!warnings) return forward_failure(warnings);
-  const auto unknown = apply(options, from_environment, "SLUICE_OPTIONS");
-  if (!unknown) return forward_failure(unknown);
-  if (!unknown->empty()) return failure(Errc::invalid_argument, "{}", unknown->front());
-  return ParsedOptions{std::move(options), std::move(*warnings)};
+  return apply_strictly(options, from_environment, "SLUICE_OPTIONS").map([&] {
+    return ParsedOptions{std::move(options), std::move(*warnings)};
+  });
+}
+
+Result<Options> change_options(const Options& in_force, std::string_view written) {
+  Options options = in_force;
+  const Status applied = apply_strictly(options, written, "the change");
+  if (!applied) return forward_failure(applied);
+  for (const OptionInfo& row : kTable) {
+    if (row.change == Change::live || row.field.write(options) == row.field.write(in_force))
+      continue;
+    return failure(Errc::invalid_argument, "a change of {} needs a restart", row.key);
+  }
+  return options;
+}
+
+Result<Options> with_keys(Options options) {
+  KeyFile& file = options.key_file;
+  if (file.path.empty() && !options.keyless.empty()) {
+    return failure(Errc::invalid_argument,
+                   "keyless is set and key_file is not, so no peer would need a key; set key_file, "
+                   "or keyless=none");
+  }
+  if (file.path.empty() || !file.keys.empty()) return options;
+  if (options.stock_dialect) {
+    return failure(Errc::invalid_argument,
+                   "the stock protocol cannot prove a key; take out dialect=stock or key_file");
+  }
+  return read_key_file(file.path).map([&](Keys keys) {
+    file.keys = std::move(keys);
+    return std::move(options);
+  });
 }
 
 }  // namespace sluice

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/ip_address.hpp"
+#include "base/keys.hpp"
 #include "base/log.hpp"
 
 namespace sluice {
@@ -18,6 +19,13 @@ namespace sluice {
 enum class Choice : std::uint8_t { automatic, on, off };
 
 constexpr std::uint32_t kMostRails = 16;
+
+struct KeyFile {
+  std::string path;  // Empty if there is none.
+  Keys keys;         // Once with_keys() has read them.
+
+  bool operator==(const KeyFile&) const = default;
+};
 
 // Defaults and meanings stand in the table in options.cpp, and nowhere else.
 struct Options {
@@ -40,6 +48,8 @@ struct Options {
   std::uint32_t max_peers{};
   std::uint32_t max_handshakes{};
   std::vector<IpRange> allow;
+  KeyFile key_file;
+  std::vector<IpRange> keyless;
   bool stock_dialect{};
   bool shared_receives{};
   Choice memory_windows{};
@@ -50,11 +60,19 @@ struct Options {
   bool operator==(const Options&) const = default;
 };
 
+struct OptionField {
+  Status (*read)(Options&, std::string_view value);
+  std::string (*write)(const Options&);  // Empty if it is chosen at run time.
+};
+
+enum class Change : std::uint8_t { by_restart, live };
+
 struct OptionInfo {
   const char* key;
   const char* default_value;  // Empty if it is chosen at run time.
   const char* help;
-  Status (*assign)(Options&, std::string_view value);
+  OptionField field;
+  Change change = Change::by_restart;
 };
 
 std::span<const OptionInfo> option_table();
@@ -67,5 +85,11 @@ struct ParsedOptions {
 // `from_bmi` is shared with other methods, so a key unknown there is only a warning.
 // `from_environment` overrides it key by key.
 Result<ParsedOptions> parse_options(std::string_view from_bmi, std::string_view from_environment);
+
+// For a running method. Naming the key file, even the same one, leaves it to be read again.
+Result<Options> change_options(const Options& in_force, std::string_view written);
+
+// The last step before options are put in force. It reads a file, and so may block.
+Result<Options> with_keys(Options options);
 
 }  // namespace sluice

@@ -27,11 +27,10 @@ std::string list_text(const std::vector<std::string>& items) {
   return joined.empty() ? "none" : joined;
 }
 
-std::string printable(std::string_view foreign) {
-  constexpr std::size_t kLongest = 128;
-  std::string safe{foreign.substr(0, kLongest)};
+std::string printable(std::string_view foreign, std::size_t longest) {
+  std::string safe{foreign.substr(0, longest)};
   std::ranges::replace_if(safe, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return foreign.size() > kLongest ? safe + "..." : safe;
+  return foreign.size() > longest ? safe + "..." : safe;
 }
 
 std::string lowercase(std::string_view mixed) {
@@ -47,6 +46,12 @@ std::string_view trimmed(std::string_view padded) {
   const std::size_t first = padded.find_first_not_of(kSpace);
   if (first == std::string_view::npos) return {};
   return padded.substr(first, padded.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string_view take_until(std::string_view& rest, char divider) {
+  const std::string_view taken = rest.substr(0, rest.find(divider));
+  rest.remove_prefix(std::min(taken.size() + 1, rest.size()));
+  return taken;
 }
 
 }  // namespace sluice

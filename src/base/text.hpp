@@ -37,9 +37,11 @@ std::string size_text(std::size_t bytes);
 std::string list_text(const std::vector<std::string>& items);
 
 // Text that came from outside, made fit for one line of a log.
-std::string printable(std::string_view foreign);
+std::string printable(std::string_view foreign, std::size_t longest = 128);
 
 std::string lowercase(std::string_view mixed);
 std::string_view trimmed(std::string_view padded);
+// Takes a field and its divider off the front of `rest`, and returns the field.
+std::string_view take_until(std::string_view& rest, char divider);
 
 }  // namespace sluice

@@ -68,9 +68,12 @@ cli_doctor_sources = \
   src/cli/doctor/trials.cpp
 
 cli_stat_sources = \
+  src/cli/keygen.cpp src/cli/keygen.hpp \
+  src/cli/live_options.cpp src/cli/live_options.hpp \
   src/cli/option_list.cpp src/cli/option_list.hpp \
   src/cli/stat/faults.cpp src/cli/stat/faults.hpp \
   src/cli/stat/formats.hpp \
+  src/cli/stat/histogram_sample.hpp \
   src/cli/stat/page.cpp \
   src/cli/stat/period.cpp src/cli/stat/period.hpp \
   src/cli/stat/processes.cpp src/cli/stat/processes.hpp \

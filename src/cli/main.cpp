@@ -6,6 +6,7 @@
 #include <functional>
 #include <iostream>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -13,6 +14,8 @@
 #include "cli/failure.hpp"
 #include "cli/flags.hpp"
 #include "cli/help_formatter.hpp"
+#include "cli/keygen.hpp"
+#include "cli/live_options.hpp"
 #include "cli/option_list.hpp"
 #include "cli/output.hpp"
 #include "cli/perf/perf.hpp"
@@ -74,7 +77,20 @@ constexpr const char* kStatExamples = R"(Examples:
 
 constexpr const char* kOptionsExamples = R"(Examples:
   sluice options | grep limit
+  sluice options --pid $(pidof pvfs2-server)
   SLUICE_OPTIONS=device=mlx5_1,log=info sluice doctor)";
+
+constexpr const char* kSetExamples = R"(Examples:
+  sluice set 4242 log=debug
+  sluice set --all key_file=/etc/sluice.key     read the keys again
+  sluice set --evict $(pidof pvfs2-server) allow=10.1.0.0/16 keyless=none
+
+It changes log, allow, key_file and keyless, until the process ends. The other options need a
+restart. Exit status: 0 if every process has changed, 1 if not, 2 for a bad command line.)";
+
+constexpr const char* kKeygenExamples = R"(Examples:
+  sluice keygen /etc/sluice.key           a new file, which only its owner can read
+  sluice keygen --add /etc/sluice.key     a second key in it, to begin a rotation)";
 
 void add_workload_flags(Flags flags, stress::Settings& settings) {
   flags.names("-w,--workload", settings.workloads, stress::kWorkloadNames,
@@ -219,17 +235,46 @@ void add_stat(CLI::App& app, Action& action) {
 }
 
 void add_options(CLI::App& app, Action& action) {
-  const auto format = std::make_shared<std::string>("text");
+  struct Settings {
+    std::string format = "text";
+    std::optional<unsigned> pid;
+  };
+  const auto settings = std::make_shared<Settings>();
   CLI::App* const command =
       app.add_subcommand("options", "List the keys of SLUICE_OPTIONS, with their defaults");
   command->footer(kOptionsExamples);
-  Flags{*command, "Output"}.word("--format", *format, {"text", "markdown", "man"}, "The markup");
-  command->callback([&action, format] {
-    action = [format] {
-      std::cout << option_list(*format);
+  Flags flags{*command, "Output"};
+  CLI::Option* const format =
+      flags.word("--format", settings->format, {"text", "markdown", "man"}, "The markup");
+  flags.number("--pid", settings->pid, 1U, kLargestPid, "Instead, those in force in this process")
+      ->excludes(format);
+  command->callback([&action, settings] {
+    action = [settings] {
+      std::cout << (settings->pid ? options_in_force(static_cast<pid_t>(*settings->pid))
+                                  : option_list(settings->format));
       return kExitSuccess;
     };
   });
+}
+
+void add_set(CLI::App& app, Action& action) {
+  const auto settings = std::make_shared<SetSettings>();
+  CLI::App* const command = app.add_subcommand("set", "Change options of running processes");
+  command->footer(kSetExamples);
+  command->add_option("WORD", settings->words, "Process ids, and then KEY=VALUE settings");
+  command->add_flag("--all", settings->all, "Every process that runs Sluice");
+  command->add_flag("--evict", settings->evict,
+                    "Also shut out the connected peers that would not be let in now");
+  command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
+}
+
+void add_keygen(CLI::App& app, Action& action) {
+  const auto settings = std::make_shared<KeygenSettings>();
+  CLI::App* const command = app.add_subcommand("keygen", "Make a shared key, for key_file");
+  command->footer(kKeygenExamples);
+  command->add_option("FILE", settings->path, "The key file")->required();
+  command->add_flag("--add", settings->add, "Add a second key to a file that has one");
+  command->callback([&action, settings] { action = [settings] { return run(*settings); }; });
 }
 
 // For --help alone: CLI11 would rewrite some of a command's words, so command_to_run() takes them.
@@ -268,6 +313,8 @@ int parse_and_run(int argc, char** argv) {
   add_doctor(app, action);
   add_stat(app, action);
   add_options(app, action);
+  add_set(app, action);
+  add_keygen(app, action);
 
   try {
     app.parse(argc, argv);

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
+
 namespace sluice::cli {
 
 // Keeps empty pieces, so there is always one more than there are dividers.
@@ -13,6 +15,11 @@ inline std::vector<std::string> split_at(std::string_view whole, char divider) {
     pieces.emplace_back(whole.substr(start, whole.find(divider, start) - start));
   }
   return pieces;
+}
+
+// "1 rail", "2 rails".
+inline std::string counted(std::size_t count, std::string_view noun) {
+  return text("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 // Puts a backslash before each character that is among `special`.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/assert.hpp"
+#include "connect/admission.hpp"
 #include "connect/connection_manager.hpp"
 
 namespace sluice::connect {
@@ -106,10 +107,34 @@ void Call::report(Loss loss, const Error& error) noexcept {
   if (established() && !identity_.is_side()) engine().peers().on_lost(*session_, loss, error);
 }
 
+// A session's secret crosses the network in clear, so one that has proved a key must go on doing
+// so, even at an address in keyless.
+KeyExchange Call::begin_key_exchange() {
+  key_.reset();
+  const Keys& keys = options().key_file.keys;
+  if (keys.empty()) return {};
+  wire::Nonce nonce{};
+  must(draw_random(nonce));
+  const bool needed = needs_key(options(), remote_.address) ||
+                      (redials() && engine().peers().peer_of(session_.value()).key());
+  return {keys, needed ? KeyExchange::Peer::needs_key : KeyExchange::Peer::may_be_keyless, nonce};
+}
+
+void Call::refuse_over_key(const Failure& failed) {
+  Runtime& runtime = engine().runtime();
+  ++runtime.counters[Counter::key_refusals];
+  runtime.latest_key_refusal = {remote_.address, failed.value(), runtime.timers.now()};
+  give_up(failed);
+}
+
 Task<bool> Call::find_session(const wire::Offer& theirs) {
   identity_ = theirs.identity.value_or(wire::Identity{});
   if (!identity_.redials()) co_return true;
   set_step("looking for the session that it would resume");
+  if (!key_ && !options().key_file.keys.empty() &&
+      engine().peers().has_proved_key(identity_.secret)) {
+    refuse_over_key(failure(Errc::not_permitted, "the peer has no key, and its session had one"));
+  }
   for (;;) {
     const session::Way way = must(engine().peers().make_way(identity_));
     if (way != session::Way::fencing) co_return way == session::Way::clear;
@@ -133,10 +158,7 @@ void Call::admit() {
 }
 
 Task<Status> Call::on_worker(std::function<Status()> work) {
-  const auto result = std::make_shared<Status>(failure(Errc::no_memory, "no memory"));
-  Workers::Run run{manager_.path_workers(), [result, work = std::move(work)] { *result = work(); }};
-  co_await run;
-  co_return *result;
+  return connect::on_worker(manager_.path_workers(), std::move(work));
 }
 
 Task<> Call::pause(Duration length) {
@@ -194,9 +216,12 @@ Task<std::unique_ptr<link::Link>> Call::connect_link(std::unique_ptr<link::Link>
 void Call::establish(std::unique_ptr<link::Link> link, const wire::Dialect& dialect,
                      const verbs::Port& port, session::Addressing addressing) {
   if (state_ == State::over) give_up(failure(Errc::cancelled, "the call is over"));
-  protocol::Connection connection{std::move(link), dialect,   link::PortFacts::of(port),
-                                  remote_,         identity_, addressing,
-                                  turned_away_at_};
+  if (!is_vouched_for(options(), remote_.address, key_) ||
+      (!session_ && !is_allowed(options(), remote_.address))) {
+    give_up(failure(Errc::not_permitted, "the options have just changed, and now shut it out"));
+  }
+  protocol::Connection connection{std::move(link), dialect,    link::PortFacts::of(port), remote_,
+                                  identity_,       addressing, turned_away_at_,           key_};
   if (session_) {
     manager_.on_established(*this);
     engine().peers().on_dialed(*session_, std::move(connection));

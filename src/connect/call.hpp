@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "connect/key_exchange.hpp"
 #include "connect/socket.hpp"
 #include "connect/task.hpp"
 #include "connect/workers.hpp"
@@ -49,8 +50,18 @@ class Call : Immovable {
   bool waits_for_port();
   // An inbound call's right to pin memory.
   void admit();
-  // For an inbound call, once it has the connector's offer. If that redials, this waits until the
-  // session's last link is fenced. False if there is no such session.
+  // With the keys in force and a fresh nonce, once the remote address is known.
+  KeyExchange begin_key_exchange();
+  // As must(), for the steps of that exchange. A refusal is counted, and kept for `sluice stat`.
+  template <typename T>
+  T vet(Result<T> verdict) {
+    if (!verdict) refuse_over_key(forward_failure(verdict));
+    return std::move(*verdict);
+  }
+  [[noreturn]] void refuse_over_key(const Failure& failed);
+  void on_proved(Fingerprint key) { key_ = key; }
+  // For an inbound call, once it has the connector's offer and proof. If that redials, this waits
+  // until the session's last link is fenced. False if there is no such session.
   Task<bool> find_session(const wire::Offer& theirs);
   // For an outbound call: a redial that another kind of peer answers has found its own gone.
   void expect(const wire::Dialect& dialect) const;
@@ -95,6 +106,7 @@ class Call : Immovable {
   Patience patience_;
   IpEndpoint remote_;
   std::optional<IpEndpoint> turned_away_at_;
+  std::optional<Fingerprint> key_;
   const char* step_ = "connecting";
   bool admitted_ = false;
   State state_ = State::shaking;

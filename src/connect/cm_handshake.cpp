@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "connect/cm_keys.hpp"
 #include "connect/terms.hpp"
 
 namespace sluice::connect {
@@ -62,6 +63,91 @@ class CmSteps {
   CmSteps(Call& call, std::shared_ptr<CmId> id, link::Role role)
       : call_{call}, id_{std::move(id)}, role_{role} {}
 
+  // Up to the acceptor's reply. Nothing if that is a challenge, which uses up the identifier.
+  Task<std::optional<CmEvent>> ask(SocketAddress remote, ConnectorKeys& keys) {
+    if (auto traffic_class = call_.options().traffic_class) {
+      check(rdma_set_option(id_->handle(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1),
+            "cannot set traffic_class");
+    }
+    call_.set_step("finding a route");
+    co_await resolve(remote);
+    co_await resolve_route();
+    co_await prepare_link();
+    private_data_ = keys.request_with(ours_);
+    const CmEvent reply = co_await request();
+    if (reply.type == RDMA_CM_EVENT_REJECTED) {
+      if (call_.identity().redials()) check_session_lives(reply);
+      if (keys.is_challenge(*id_, reply)) co_return std::nullopt;
+    }
+    if (reply.type != RDMA_CM_EVENT_ESTABLISHED && reply.type != RDMA_CM_EVENT_CONNECT_RESPONSE) {
+      give_up(explain(reply));
+    }
+    link_ = id_->take_link();
+    co_return reply;
+  }
+
+  Task<> finish_connecting(CmEvent reply, ConnectorKeys& keys) {
+    read_offer(reply);
+    agree(reply);
+    keys.check_reply(reply, theirs_);
+    // On iWARP the manager has connected the queue pair itself.
+    if (reply.type != RDMA_CM_EVENT_ESTABLISHED) {
+      co_await connect_queue_pair();
+      co_await await_port();
+      check(rdma_establish(id_->handle()), "rdma_establish");
+    }
+    id_->mark_connected();
+    establish();
+  }
+
+  // False if it has only challenged the caller. A message can come before the word that the
+  // connection is established, so the engine gets the link before the peer gets its answer.
+  Task<bool> answer(OpenChallenges& challenges) {
+    const CmEvent request = co_await id_->next_event();
+    AcceptorKeys keys{call_, challenges};
+    rdma_conn_param accepted{};
+    try {
+      theirs_ = keys.check_response(request);
+      read_offer(request);
+      co_await await_port();
+      if (const auto challenge = keys.challenge(*id_, request, theirs_)) {
+        reject(*challenge);
+        co_return false;
+      }
+      co_await admit();
+      co_await prepare_link();
+      agree(request);
+      co_await connect_queue_pair();
+      co_await await_port();
+      if (id_->unread_events() > 0) give_up(failure(Errc::reset, "it gave up"));
+      private_data_ = keys.answer_with(ours_);
+      accepted = parameters(!dialect_.is_stock());
+      establish();
+    } catch (const CallError&) {
+      reject(keys.answer_with(ours_));
+      throw;
+    }
+    check(rdma_accept(id_->handle(), &accepted), "rdma_accept");
+    id_->mark_connected();
+    co_return true;
+  }
+
+  // The identifier outlives the link, since its end still shows a death. But an acceptor that lives
+  // ends it to ask for a redial, which arrives as a rejection if that end was not yet established.
+  // And on iWARP it ends with the queue pair.
+  Task<> watch() {
+    for (;;) {
+      const CmEvent event = co_await id_->next_event();
+      if (changes_nothing(event)) continue;
+      const bool closed = role_ == link::Role::acceptor &&
+                          (event.type == RDMA_CM_EVENT_REJECTED ||
+                           (event.type == RDMA_CM_EVENT_DISCONNECTED && !port_.iwarp));
+      call_.report(closed ? protocol::Loss::socket : protocol::Loss::link, explain(event).value());
+      if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) co_return;
+    }
+  }
+
+ private:
   // In short tries: if the ARP reply is very quick, the kernel sees it only when the time is up.
   Task<> resolve(SocketAddress remote) {
     constexpr int kTries = 8;
@@ -98,7 +184,7 @@ class CmSteps {
   Task<CmEvent> request() {
     call_.set_step("waiting for the peer to accept");
     if (port_.layer == wire::LinkLayer::ethernet && !port_.iwarp) call_.hurry();
-    const auto connect = [id = id_, offer = offer_bytes_,
+    const auto connect = [id = id_, offer = private_data_,
                           asked = parameters(!call_.options().stock_dialect)] {
       rdma_conn_param with_own_offer = asked;
       if (asked.private_data != nullptr) with_own_offer.private_data = offer.data();
@@ -107,14 +193,7 @@ class CmSteps {
     id_->hold_until_answered(std::move(link_));
     Task<Status> asked = call_.on_worker(connect);
     must(co_await asked);
-    CmEvent reply = co_await id_->next_event();
-    if (reply.type == RDMA_CM_EVENT_REJECTED && call_.identity().redials())
-      check_session_lives(reply);
-    if (reply.type != RDMA_CM_EVENT_ESTABLISHED && reply.type != RDMA_CM_EVENT_CONNECT_RESPONSE) {
-      give_up(explain(reply));
-    }
-    link_ = id_->take_link();
-    co_return reply;
+    co_return co_await id_->next_event();
   }
 
   // Before each answer. The peer's word can come just before the port goes down, or before the
@@ -146,7 +225,6 @@ class CmSteps {
     reads_ = port_.iwarp;
     ours_ = make_offer(*link_, call_.engine());
     if (role_ == link::Role::connector) ours_.identity = call_.identity();
-    offer_bytes_ = encode(ours_);
   }
 
   void read_offer(const CmEvent& event) {
@@ -184,17 +262,16 @@ class CmSteps {
     parameters.srq = link_->queue_pair().shares_receives() ? 1 : 0;
     parameters.qp_num = link_->queue_pair().number();
     if (with_offer) {
-      parameters.private_data = offer_bytes_.data();
-      parameters.private_data_len = static_cast<std::uint8_t>(offer_bytes_.size());
+      parameters.private_data = private_data_.data();
+      parameters.private_data_len = static_cast<std::uint8_t>(private_data_.size());
     }
     return parameters;
   }
 
   // Always with an offer: on iWARP nothing else tells it from a port where nobody listens.
-  void reject() {
+  void reject(wire::Bytes offer) {
     if (id_->must_keep_silent()) return;
-    offer_bytes_ = encode(ours_);
-    rdma_reject(id_->handle(), offer_bytes_.data(), static_cast<std::uint8_t>(offer_bytes_.size()));
+    rdma_reject(id_->handle(), offer.data(), static_cast<std::uint8_t>(offer.size()));
   }
 
   Task<> connect_queue_pair() {
@@ -213,28 +290,10 @@ class CmSteps {
     link_ = co_await connected;
   }
 
-  [[nodiscard]] bool native() const { return !dialect_.is_stock(); }
-
   void establish() {
     call_.establish(std::move(link_), dialect_, port_, session::Addressing::by_ip);
   }
 
-  // The identifier outlives the link, since its end still shows a death. But an acceptor that lives
-  // ends it to ask for a redial, which arrives as a rejection if that end was not yet established.
-  // And on iWARP it ends with the queue pair.
-  Task<> watch() {
-    for (;;) {
-      const CmEvent event = co_await id_->next_event();
-      if (changes_nothing(event)) continue;
-      const bool closed = role_ == link::Role::acceptor &&
-                          (event.type == RDMA_CM_EVENT_REJECTED ||
-                           (event.type == RDMA_CM_EVENT_DISCONNECTED && !port_.iwarp));
-      call_.report(closed ? protocol::Loss::socket : protocol::Loss::link, explain(event).value());
-      if (event.type != RDMA_CM_EVENT_ADDR_CHANGE) co_return;
-    }
-  }
-
- private:
   // Since Linux 6.0 a connector is told "unreachable" whenever ARP fails for its peer, as it does
   // in any outage. The connection stands, and letting go of it would look like this process's
   // death.
@@ -261,61 +320,28 @@ class CmSteps {
   bool reads_ = false;  // On iWARP only a read proves that the peer is there.
   wire::Offer ours_;
   std::optional<wire::Offer> theirs_;
-  std::vector<std::byte> offer_bytes_;
+  std::vector<std::byte> private_data_;
   wire::Dialect dialect_;
 };
 
 }  // namespace
 
-Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress remote) {
-  CmSteps shake{call, id, link::Role::connector};
-  if (auto traffic_class = call.options().traffic_class) {
-    check(rdma_set_option(id->handle(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*traffic_class, 1),
-          "cannot set traffic_class");
+Task<> connect_through_cm(Call& call, CmChannel& channel, SocketAddress remote) {
+  ConnectorKeys keys{call};
+  std::optional<CmSteps> shake;
+  std::optional<CmEvent> reply;
+  while (!reply) {  // Twice at most.
+    shake.emplace(call, must(channel.create_id()), link::Role::connector);
+    reply = co_await shake->ask(remote, keys);
   }
-  call.set_step("finding a route");
-  co_await shake.resolve(remote);
-  co_await shake.resolve_route();
-
-  co_await shake.prepare_link();
-  const CmEvent reply = co_await shake.request();
-  shake.read_offer(reply);
-  shake.agree(reply);
-  // On iWARP the manager has connected the queue pair itself.
-  if (reply.type != RDMA_CM_EVENT_ESTABLISHED) {
-    co_await shake.connect_queue_pair();
-    co_await shake.await_port();
-    check(rdma_establish(id->handle()), "rdma_establish");
-  }
-  id->mark_connected();
-  shake.establish();
-  co_await shake.watch();
+  co_await shake->finish_connecting(*reply, keys);
+  co_await shake->watch();
 }
 
-// A message can come before the word that the connection is established, so the engine gets the
-// link before the peer gets its answer.
-Task<> accept_through_cm(Call& call, std::shared_ptr<CmId> id) {
+Task<> accept_through_cm(Call& call, std::shared_ptr<CmId> id, OpenChallenges& challenges) {
   CmSteps shake{call, id, link::Role::acceptor};
-  const CmEvent request = co_await id->next_event();
-  rdma_conn_param parameters{};
-  try {
-    shake.read_offer(request);
-    co_await shake.await_port();
-    co_await shake.admit();
-    co_await shake.prepare_link();
-    shake.agree(request);
-    co_await shake.connect_queue_pair();
-    co_await shake.await_port();
-    if (id->unread_events() > 0) give_up(failure(Errc::reset, "it gave up"));
-    parameters = shake.parameters(shake.native());
-    shake.establish();
-  } catch (const CallError&) {
-    shake.reject();
-    throw;
-  }
-  check(rdma_accept(id->handle(), &parameters), "rdma_accept");
-  id->mark_connected();
-  co_await shake.watch();
+  const bool accepted = co_await shake.answer(challenges);
+  if (accepted) co_await shake.watch();
 }
 
 }  // namespace sluice::connect

@@ -7,6 +7,7 @@
 
 #include "connect/call.hpp"
 #include "connect/cm_channel.hpp"
+#include "connect/open_challenges.hpp"
 
 namespace sluice::connect {
 
@@ -15,8 +16,8 @@ struct NobodyListens : SessionGone {
   NobodyListens() : SessionGone{"nobody listens on its port"} {}
 };
 
-Task<> connect_through_cm(Call& call, std::shared_ptr<CmId> id, SocketAddress remote);
+Task<> connect_through_cm(Call& call, CmChannel& channel, SocketAddress remote);
 // The request is the identifier's first event.
-Task<> accept_through_cm(Call& call, std::shared_ptr<CmId> id);
+Task<> accept_through_cm(Call& call, std::shared_ptr<CmId> id, OpenChallenges& challenges);
 
 }  // namespace sluice::connect

@@ -98,23 +98,19 @@ class CmTransport final : public Transport {
   // A redial asks twice, since a listener that has gone deaf is absent for a moment.
   Task<> dial(Call& call, SocketAddress remote) override {
     try {
-      co_await dial_once(call, remote);
+      co_await connect_through_cm(call, channel_, remote);
       co_return;
     } catch (const NobodyListens&) {
       call.set_step("waiting for the peer to listen again");
     }
     co_await call.pause(kListenersAbsence);
-    co_await dial_once(call, remote);
+    co_await connect_through_cm(call, channel_, remote);
   }
 
   void abandon() override { channel_.abandon(); }
 
  private:
   Timers& timers() { return manager().engine().runtime().timers; }
-
-  Task<> dial_once(Call& call, SocketAddress remote) {
-    return connect_through_cm(call, must(channel_.create_id()), remote);
-  }
 
   Status add_listener(const SocketAddress& local, Absence absence) override {
     CmListener& listener = listeners_.emplace_back(channel_, timers(), local);
@@ -151,11 +147,13 @@ class CmTransport final : public Transport {
     CmId::Ptr id = std::move(waiting_.back());
     waiting_.pop_back();
     const SocketAddress remote{*rdma_get_peer_addr(id->handle())};
-    manager().take_call(remote.endpoint(),
-                        [&](Call& call) { return accept_through_cm(call, std::move(id)); });
+    manager().take_call(remote.endpoint(), [&](Call& call) {
+      return accept_through_cm(call, std::move(id), challenges_);
+    });
   }
 
   CmChannel channel_;
+  OpenChallenges challenges_;
   std::list<CmListener> listeners_;
   std::list<CmId::Ptr> waiting_;
   Timer resume_;

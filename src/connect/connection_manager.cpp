@@ -1,10 +1,8 @@
 #include "connect/connection_manager.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 
+#include "connect/admission.hpp"
 #include "session/outage.hpp"
 
 namespace sluice::connect {
@@ -12,9 +10,7 @@ namespace {
 
 wire::Identity new_identity() {
   wire::Identity identity;
-  if (getentropy(identity.secret.data(), identity.secret.size()) != 0) {
-    give_up(system_failure(errno, "cannot draw the session's secret"));
-  }
+  must(draw_random(identity.secret));
   return identity;
 }
 
@@ -282,11 +278,9 @@ Task<> ConnectionManager::dial_each_address(Call& call,
 
 Task<std::vector<SocketAddress>> ConnectionManager::look_up(HostPort destination) {
   if (IpAddress::parse(destination.host)) co_return must(resolve(destination));
-  const auto found =
-      std::make_shared<Result<std::vector<SocketAddress>>>(failure(Errc::no_memory, "no memory"));
-  Workers::Run run{name_workers_, [found, destination] { *found = resolve(destination); }};
-  co_await run;
-  co_return must(std::move(*found));
+  auto lookup = on_worker<std::vector<SocketAddress>>(
+      name_workers_, [destination] { return resolve(destination); });
+  co_return must(co_await lookup);
 }
 
 bool ConnectionManager::has_room_for_handshake() {
@@ -305,10 +299,7 @@ void ConnectionManager::take_call(const IpEndpoint& remote,
   Call& call = calls_.back();
   call.set_remote(remote);
   inbound_handshakes_.push_back(call);
-  const std::vector<IpRange>& allowed = engine_.runtime().options.allow;
-  if (allowed.empty() || std::ranges::any_of(allowed, [&](const IpRange& range) {
-        return range.contains(remote.address);
-      })) {
+  if (is_allowed(engine_.runtime().options, remote.address)) {
     start(call, answer);
   } else {
     call.fail({Errc::not_permitted, "its address is not in allow"});

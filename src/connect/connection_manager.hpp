@@ -37,6 +37,9 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   // `answer` is not started for a caller that is not allowed.
   void take_call(const IpEndpoint& remote, const std::function<Task<>(Call&)>& answer) noexcept;
 
+  // For what may wait on a name server or a file server.
+  [[nodiscard]] Workers& name_workers() { return name_workers_; }
+
   void before_fork();
   void after_fork_in_parent();
   void after_fork_in_child();

@@ -1,11 +1,14 @@
 #include "connect/control_thread.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "connect/live_change.hpp"
+#include "connect/snapshot.hpp"
 #include "progress/thread.hpp"
 
 namespace sluice::connect {
@@ -29,7 +32,8 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
     : shared_{shared},
       loop_{std::move(loop)},
       manager_{*loop_, shared.engine()},
-      status_socket_{*loop_, shared.engine()},
+      status_{*loop_, shared.engine().runtime().timers},
+      changes_{*loop_, shared.engine().runtime().timers},
       device_events_{*loop_, shared.engine().adapters().event_descriptor(), Interest::read,
                      [this] { shared_.engine().take_device_events(); }},
       completions_{*loop_, shared.engine().adapters().completion_descriptor(), Interest::read,
@@ -37,6 +41,23 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
       attendance_due_{now() + kAbsenceWhenBusy},
       attendance_period_{kAbsenceWhenBusy} {
   device_events_.start();
+}
+
+Status ControlThread::open_services(std::string_view scheme) {
+  const auto tell = [this, name = std::string{scheme}, opened = now()](Socket& caller, ucred) {
+    return caller.write_slowly(take_snapshot(shared_.engine(), name, now() - opened));
+  };
+  const auto change = [this](Socket& caller, ucred who) {
+    return serve_change(manager_, caller, who);
+  };
+  return status_.open({getpid(), scheme, Service::status}, tell).and_then([&] {
+    return changes_.open({getpid(), scheme, Service::changes}, change);
+  });
+}
+
+void ControlThread::close_services() {
+  status_.close();
+  changes_.close();
 }
 
 Status ControlThread::start() {

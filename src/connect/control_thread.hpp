@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "connect/connection_manager.hpp"
-#include "connect/status_socket.hpp"
+#include "connect/local_service.hpp"
 
 namespace sluice::connect {
 
@@ -22,7 +22,10 @@ class ControlThread : Immovable {
 
   [[nodiscard]] Loop& loop() { return *loop_; }
   [[nodiscard]] ConnectionManager& manager() { return manager_; }
-  [[nodiscard]] StatusSocket& status_socket() { return status_socket_; }
+
+  // For `sluice stat` and `sluice set`. Closing frees their names for the next initialize.
+  Status open_services(std::string_view scheme);
+  void close_services();
 
   Status start();
   // OrangeFS's libofs takes over read, write and fcntl, and holds all other threads in them until
@@ -44,7 +47,8 @@ class ControlThread : Immovable {
   progress::SharedEngine& shared_;
   std::unique_ptr<Loop> loop_;
   ConnectionManager manager_;
-  StatusSocket status_socket_;
+  LocalService status_;
+  LocalService changes_;
   Watch device_events_;
   Watch completions_;
   // No engine timer: those poll first, which would take the application's work from it.

@@ -1,16 +1,26 @@
 connect_sources = \
   src/connect/address_round.hpp \
+  src/connect/admission.hpp \
   src/connect/call.cpp \
   src/connect/call.hpp \
   src/connect/cm_channel.cpp \
   src/connect/cm_channel.hpp \
   src/connect/cm_handshake.cpp \
   src/connect/cm_handshake.hpp \
+  src/connect/cm_keys.cpp \
+  src/connect/cm_keys.hpp \
   src/connect/cm_transport.cpp \
   src/connect/control_thread.cpp \
   src/connect/control_thread.hpp \
+  src/connect/key_exchange.cpp \
+  src/connect/key_exchange.hpp \
+  src/connect/live_change.cpp \
+  src/connect/live_change.hpp \
+  src/connect/local_service.cpp \
+  src/connect/local_service.hpp \
   src/connect/loop.cpp \
   src/connect/loop.hpp \
+  src/connect/open_challenges.hpp \
   src/connect/pairing.cpp \
   src/connect/pairing.hpp \
   src/connect/port_choice.cpp \
@@ -21,8 +31,6 @@ connect_sources = \
   src/connect/socket.hpp \
   src/connect/socket_address.cpp \
   src/connect/socket_address.hpp \
-  src/connect/status_socket.cpp \
-  src/connect/status_socket.hpp \
   src/connect/connection_manager.cpp \
   src/connect/connection_manager.hpp \
   src/connect/task.hpp \

@@ -1,5 +1,7 @@
 #include "connect/snapshot.hpp"
 
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "session/resumable_session.hpp"
@@ -22,11 +24,11 @@ std::string link_fields(const session::Session& session, Runtime& runtime) {
 
 std::string peer_record(protocol::Peer& peer, Runtime& runtime) {
   const session::Session& session = *peer.session();
-  return text("peer\t{}\t{}\t{}\t{}\t{}\t{}\t{:d}\t{:d}\t{}\n", peer.name(),
+  return text("peer\t{}\t{}\t{}\t{}\t{}\t{}\t{:d}\t{:d}\t{}\t{}\n", peer.name(),
               printable(session.device_name()), session.dialect_name(), peer.traffic().bytes_sent,
               peer.traffic().bytes_received, link_fields(session, runtime),
               peer.backlog().holds().any(), session.flows() && session.peer_holds().any(),
-              peer.traffic().requests);
+              peer.traffic().requests, peer.key() ? to_string(*peer.key()) : "-");
 }
 
 std::string rail_records(const protocol::Peer& peer) {
@@ -76,6 +78,37 @@ std::string oldest_record(protocol::Engine& engine) {
               awaited_by(*oldest), in_ns(engine.age_of(*oldest)));
 }
 
+std::string option_records(const Options& options) {
+  std::string records;
+  for (const OptionInfo& row : option_table()) {
+    records +=
+        text("option\t{}\t{}\t{}\n", row.key, row.change == Change::live ? "live" : "restart",
+             printable(row.field.write(options), SIZE_MAX));
+  }
+  for (const Key& key : options.key_file.keys) {
+    records += text("key\t{}\n", to_string(key.fingerprint()));
+  }
+  return records;
+}
+
+std::string refusal_record(const Runtime& runtime) {
+  const std::optional<KeyRefusal>& refusal = runtime.latest_key_refusal;
+  if (!refusal) return "";
+  return text("refusal\t{}\t{}\t{}\n", refusal->peer.to_string(),
+              in_ns(runtime.timers.now() - refusal->when), refusal->cause.message);
+}
+
+std::string histogram_records(const Runtime& runtime) {
+  const auto record = [](const char* name, const Histogram& histogram, const char* help) {
+    return text("histogram\t{}\t{}\t{}\t{}\t{}\n", name, help, histogram.sum_ns(),
+                in_ns(Histogram::kFirstBound), fmt::join(histogram.counts(), " "));
+  };
+  return record("answer", runtime.answer_times,
+                "From a request's arrival to the post of its answer") +
+         record("bulk_send", runtime.send_times, "From a large send's post to its report") +
+         record("bulk_receive", runtime.receive_times, "From a large receive's post to its report");
+}
+
 }  // namespace
 
 std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Duration uptime) {
@@ -88,7 +121,9 @@ std::string take_snapshot(protocol::Engine& engine, std::string_view scheme, Dur
   }
 
   snapshot += host_records(engine.peers().hosts()) +
-              port_records(engine.adapters().port_healths()) + oldest_record(engine);
+              port_records(engine.adapters().port_healths()) + oldest_record(engine) +
+              option_records(engine.runtime().options) + refusal_record(engine.runtime()) +
+              histogram_records(engine.runtime());
 
   constexpr std::array kKindNames{"total", "level", "peak"};
   const Counters counters = engine.counters();

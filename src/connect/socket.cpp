@@ -75,18 +75,33 @@ IpAddress Socket::local_address() const {
   return local.endpoint().address;
 }
 
-Task<> Socket::read(wire::Space space) {
-  while (!space.empty()) {
+Task<std::size_t> Socket::read_some(wire::Space space) {
+  for (;;) {
     const ssize_t count = recv(descriptor_.number(), space.data(), space.size(), 0);
-    if (count == 0) give_up(failure(Errc::reset, "the peer closed its socket"));
-    if (count > 0) {
-      space = space.subspan(static_cast<std::size_t>(count));
-      continue;
-    }
+    if (count >= 0) co_return static_cast<std::size_t>(count);
     if (errno != EAGAIN && errno != EINTR) give_up(system_failure(errno, "the peer's socket"));
     Readiness readable{*loop_, descriptor_.number(), Interest::read};
     co_await readable;
   }
+}
+
+Task<> Socket::read(wire::Space space) {
+  while (!space.empty()) {
+    const std::size_t count = co_await read_some(space);
+    if (count == 0) give_up(failure(Errc::reset, "the peer closed its socket"));
+    space = space.subspan(count);
+  }
+}
+
+Task<std::string> Socket::read_to_end(std::size_t most) {
+  std::string all(most + 1, '\0');
+  for (std::size_t filled = 0; filled <= most;) {
+    const std::size_t count =
+        co_await read_some(std::as_writable_bytes(std::span{all}).subspan(filled));
+    if (count == 0) co_return all.substr(0, filled);
+    filled += count;
+  }
+  give_up(failure(Errc::message_too_large, "the peer sent more than {}", size_text(most)));
 }
 
 bool Socket::peek(wire::Space space) const {
@@ -102,6 +117,16 @@ bool Socket::hung_up() const {
 void Socket::write(wire::Bytes bytes) { send_all(bytes, 0); }
 
 void Socket::write_first(wire::Bytes bytes) { send_all(bytes, MSG_MORE); }
+
+Task<> Socket::write_slowly(std::string text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    Readiness writable{*loop_, descriptor_.number(), Interest::write};
+    co_await writable;
+    const ssize_t count = send(descriptor_.number(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno != EAGAIN) give_up(system_failure(errno, "the peer's socket"));
+    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
 
 void Socket::send_all(wire::Bytes bytes, int flags) {
   errno = ENOBUFS;

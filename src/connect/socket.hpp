@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "connect/loop.hpp"
 #include "connect/socket_address.hpp"
@@ -12,7 +13,7 @@ namespace sluice::connect {
 // What listening on an address means if this host, or its RDMA device, does not have it.
 enum class Absence : std::uint8_t { error, awaited };
 
-// A non-blocking TCP connection. Its tasks throw CallError.
+// A non-blocking connection, over TCP unless it is given another. Its tasks throw CallError.
 class Socket {
  public:
   Socket(Loop& loop, Descriptor descriptor);
@@ -23,6 +24,8 @@ class Socket {
   [[nodiscard]] IpAddress local_address() const;
 
   Task<> read(wire::Space space);
+  // Until the peer shuts down its side.
+  Task<std::string> read_to_end(std::size_t most);
   // Whether that much has arrived already. It stays to be read.
   [[nodiscard]] bool peek(wire::Space space) const;
   // Whether the peer has closed it, however much there is still to read.
@@ -31,11 +34,15 @@ class Socket {
   void write(wire::Bytes bytes);
   // The same, but it leaves with the next write.
   void write_first(wire::Bytes bytes);
+  // For more than may fit.
+  Task<> write_slowly(std::string text);
 
   // Whether the process is close to its limit on descriptors.
   [[nodiscard]] bool descriptors_are_short() const;
 
  private:
+  // 0 at the end.
+  Task<std::size_t> read_some(wire::Space space);
   void send_all(wire::Bytes bytes, int flags);
 
   Loop* loop_;

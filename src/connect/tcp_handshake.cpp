@@ -20,11 +20,17 @@ constexpr std::byte kPleaseRedial{1};
 
 bool is_question(SyncWord word) { return word == SyncWord::question || word == SyncWord::redial; }
 
+Failure noise() { return failure(Errc::protocol, "the peer sent noise"); }
+
 // The steps of both roles, up to a link that the engine has.
 class TcpSteps {
  public:
   TcpSteps(Call& call, Socket& socket, PortNotes& notes, link::Role role)
-      : call_{call}, socket_{socket}, notes_{notes}, role_{role} {}
+      : call_{call},
+        socket_{socket},
+        notes_{notes},
+        role_{role},
+        keys_{call.begin_key_exchange()} {}
 
   Task<wire::Dialect> take() {
     return role_ == link::Role::connector ? as_connector() : as_acceptor();
@@ -49,6 +55,7 @@ class TcpSteps {
     make_offer();
     try {
       co_await read_offer();
+      agree_on_keys(theirs_);
       co_await settle_on_ports();
     } catch (const WrongPort&) {
       throw;
@@ -65,7 +72,9 @@ class TcpSteps {
     call_.expect(dialect_);
     co_await connect_queue_pair();
     acceptor_moves ? write_sync(SyncWord::ready) : write_offer();
+    if (proves_key_) socket_.write(encode(must(keys_.respond(theirs_, transcript()))));
     co_await expect_ready();
+    if (proves_key_) co_await check_confirmation();
     establish();
     co_return dialect_;
   }
@@ -98,17 +107,20 @@ class TcpSteps {
     socket_.write_first(encode(SyncWord::answer));
     write_offer();
     co_await read_offer();
+    agree_on_keys(theirs_);
     const verbs::Port* const greeted_from = port_;
     co_await settle_on_ports();
     if (port_ != greeted_from) {
       write_offer();
       co_await expect_ready();
     }
+    if (proves_key_) co_await check_response();
     agree_on_terms();
     co_await find_session(word == SyncWord::redial);
     co_await connect_queue_pair();
     establish();
     write_sync(SyncWord::ready);
+    if (proves_key_) socket_.write(std::as_bytes(std::span{confirmation_}));
     co_return dialect_;
   }
 
@@ -201,7 +213,39 @@ class TcpSteps {
   Task<> expect_ready() {
     const SyncWord word = co_await read_sync();
     if (word == SyncWord::unknown) throw SessionGone{"it does not know the session"};
-    if (word != SyncWord::ready) give_up(failure(Errc::protocol, "the peer sent noise"));
+    if (word == SyncWord::wrong_key && proves_key_) call_.refuse_over_key(keys_.wrong_key());
+    if (word != SyncWord::ready) give_up(noise());
+  }
+
+  void agree_on_keys(const std::optional<wire::Offer>& theirs) {
+    call_.set_step("agreeing on a key");
+    proves_key_ = call_.vet(keys_.is_due(theirs));
+  }
+
+  // The last offers name the queue pairs and their ports, so a proof is of no use to a go-between.
+  [[nodiscard]] Transcript transcript() const {
+    const bool connects = role_ == link::Role::connector;
+    return Transcript{"ib"}
+        .add(connects ? our_bytes_ : their_bytes_)
+        .add(connects ? their_bytes_ : our_bytes_);
+  }
+
+  Task<> check_response() {
+    call_.set_step("checking its key");
+    std::array<std::byte, wire::kResponseBytes> bytes{};
+    co_await socket_.read(bytes);
+    const std::optional<wire::Response> response = wire::decode_response(bytes);
+    if (!response) give_up(noise());
+    const Result<Key> key = keys_.check_response(transcript(), *response);
+    if (!key) static_cast<void>(attempt([&] { write_sync(SyncWord::wrong_key); }));
+    call_.on_proved(call_.vet(key).fingerprint());
+    confirmation_ = KeyExchange::confirm(*key, transcript(), *response);
+  }
+
+  Task<> check_confirmation() {
+    call_.set_step("checking its key");
+    co_await socket_.read(std::as_writable_bytes(std::span{confirmation_}));
+    call_.on_proved(call_.vet(keys_.check_confirmation(transcript(), confirmation_)));
   }
 
   void make_offer() {
@@ -211,10 +255,18 @@ class TcpSteps {
                    choice_->place_of(*port_),
                    std::nullopt,
                    {own.begin(), own.end()}};
-    if (role_ == link::Role::connector) ours_.identity = call_.identity();
+    ours_.features |= keys_.features();
+    if (role_ == link::Role::connector) {
+      ours_.identity = call_.identity();
+    } else {
+      ours_.challenge = keys_.challenge();
+    }
   }
 
-  void write_offer() { socket_.write(encode(ours_)); }
+  void write_offer() {
+    our_bytes_ = encode(ours_);
+    socket_.write(our_bytes_);
+  }
 
   Task<> read_offer() {
     call_.set_step("agreeing on terms");
@@ -223,9 +275,11 @@ class TcpSteps {
     bytes.resize(must(wire::offer_length(bytes)));
     co_await socket_.read(std::span{bytes}.subspan(wire::kOfferPrefixBytes));
     theirs_ = must(wire::decode_offer(bytes));
+    their_bytes_ = std::move(bytes);
   }
 
   void assume_stock_terms() {
+    agree_on_keys(std::nullopt);
     must(greeting_);
     choice_->settle_with_stock(*port_);
     path_ = must(stock_path(*port_, call_.options(), their_hello()));
@@ -300,6 +354,9 @@ class TcpSteps {
   Socket& socket_;
   PortNotes& notes_;
   link::Role role_;
+  KeyExchange keys_;
+  bool proves_key_ = false;
+  Signature confirmation_{};
   std::optional<PortChoice> choice_;
   Status greeting_;  // Why the hello is not from the port that it should be from.
   const verbs::Port* port_ = nullptr;
@@ -307,6 +364,8 @@ class TcpSteps {
   HelloBytes hello_bytes_{};
   wire::Offer ours_;
   wire::Offer theirs_;
+  std::vector<std::byte> our_bytes_;
+  std::vector<std::byte> their_bytes_;
   std::optional<wire::Candidate> far_;
   GidPair gids_;
   verbs::Path path_;

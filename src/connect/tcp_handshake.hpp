@@ -8,7 +8,8 @@
 //      |---------- offer ------------->|   the connector has paired them with its own
 //      |<--------- offer --------------|   \ only if the acceptor had to move
 //      |-------- sync: ready --------->|   / to another port
-//      |<------- sync: ready ----------|   both QPs are ready
+//      |--------- response ----------->|   only with keys; the challenge was in the offer
+//      |<- sync: ready, confirmation --|   both QPs are ready
 //
 // A redial takes the same steps, and its offer names the session.
 //

@@ -12,6 +12,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/immovable.hpp"
+#include "connect/task.hpp"
 
 namespace sluice::connect {
 
@@ -75,5 +76,14 @@ class Workers : Immovable {
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
   std::vector<std::thread> threads_;
 };
+
+// `work` must own what it uses, since the task may be destroyed first.
+template <typename T>
+Task<Result<T>> on_worker(Workers& workers, std::function<Result<T>()> work) {
+  const auto result = std::make_shared<Result<T>>(failure(Errc::no_memory, "no memory"));
+  Workers::Run run{workers, [result, work = std::move(work)] { *result = work(); }};
+  co_await run;
+  co_return std::move(*result);
+}
 
 }  // namespace sluice::connect

@@ -96,7 +96,7 @@ Status Instance::start_control(bool must_listen) {
     if (!listens && must_listen) return listens;
     if (!listens) log().write(LogLevel::warning, "after a fork: {}", listens.error().message);
   }
-  if (const Status opened = (*control)->status_socket().open(scheme_.name); !opened) {
+  if (const Status opened = (*control)->open_services(scheme_.name); !opened) {
     log().write(LogLevel::info, "{}", opened.error().message);
   }
   return (*control)->start().map([&] { control_ = std::move(*control); });
@@ -134,7 +134,7 @@ void Instance::stop(std::unique_ptr<Instance> instance) noexcept {
 
   // A thread of its own waits instead. The names that the next initialize needs are freed first.
   control->manager().transport().close_listeners();
-  control->status_socket().close();
+  control->close_services();
   auto closer = attempt([&] {
     return progress::start_thread(
         "sluice-close",

@@ -61,11 +61,13 @@ Status Method::start(Address* listen_address, int flags, const char* options) {
   }
   auto parsed = parse_options(or_empty(options), or_empty(secure_getenv("SLUICE_OPTIONS")));
   if (!parsed) return forward_failure(parsed);
+  auto keyed = with_keys(std::move(parsed->options));
+  if (!keyed) return forward_failure(keyed);
   auto upcalls = host::makes_exchanges() ? host::Upcalls::find() : std::nullopt;
   if (!upcalls) return forward_failure(upcalls);
 
   const std::scoped_lock lock{lifecycle_mutex()};
-  auto started = Instance::start(scheme_, std::move(parsed->options), std::move(listening));
+  auto started = Instance::start(scheme_, std::move(*keyed), std::move(listening));
   if (!started) return forward_failure(started);
   Log& log = (*started)->log();
   for (const std::string& warning : parsed->warnings) log.write(LogLevel::warning, "{}", warning);

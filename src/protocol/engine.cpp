@@ -140,6 +140,7 @@ void Engine::Trim::run() noexcept { engine_.heap_.trim(); }
 
 void Engine::Trim::finish() {
   engine_.operations().tick();
+  engine_.shared_.request_sampler.begin_period();
   engine_.runtime_.timers.start(timer_, kTrimPeriod);
 }
 

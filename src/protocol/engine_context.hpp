@@ -3,6 +3,7 @@
 #include "adapter/adapter_set.hpp"
 #include "base/runtime.hpp"
 #include "memory/heap.hpp"
+#include "protocol/answer_times.hpp"
 #include "protocol/connector.hpp"
 #include "protocol/mailroom.hpp"
 #include "protocol/operation.hpp"
@@ -41,11 +42,12 @@ struct EngineContext {
   Runtime& runtime;
   memory::Heap& heap;
   adapter::AdapterSet& adapters;
-  Operations operations{runtime.counters};
+  Operations operations{runtime};
   Mailroom mailroom{runtime.options};
   Scheduler scheduler;
   Shares shares{runtime.timers, scheduler, heap.budget()};
   session::ReplayBudget replay_budget;
+  RequestSampler request_sampler;
 };
 
 }  // namespace sluice::protocol

@@ -76,6 +76,7 @@ Status Inbox::on_unexpected(const wire::Unexpected& message) {
   if (peer_.unwanted) return {};  // It crossed with the dropping of its address.
   return keep(wire::Backlog::unexpected, message.tag, message.payload).map([&](Arrival* arrival) {
     shared_.mailroom.queue_unexpected(*arrival);
+    peer_.time_request(message.tag);
   });
 }
 

@@ -27,7 +27,7 @@ Operation* Likeness::find_in(OperationList& list) const {
 
 void Operations::fail(Operation& operation, Errc code) {
   operation.outcome = code;
-  ++counters_[Counter::failed_operations];
+  ++runtime_.counters[Counter::failed_operations];
   if (observer_ != nullptr && !operation.orphaned && observer_->withholds(operation)) {
     operation.finished = true;
     ++finishes_;
@@ -66,6 +66,16 @@ void Operations::finish_orphan(Operation& operation) {
   release_answers(*operation.peer);
   copies_.erase(&operation);
   close(operation);
+}
+
+void Operations::start_clock(Operation& operation) const {
+  operation.posted = runtime_.timers.now();
+}
+
+void Operations::time_transfer(const Operation& operation) {
+  Histogram& times =
+      operation.posting.kind == Kind::receive ? runtime_.receive_times : runtime_.send_times;
+  times.add(runtime_.timers.now() - operation.posted);
 }
 
 Tick Operations::age_of(const Operation& operation) const {

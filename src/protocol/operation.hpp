@@ -7,10 +7,10 @@
 #include <memory>
 
 #include "base/assert.hpp"
-#include "base/counters.hpp"
 #include "base/error.hpp"
 #include "base/list.hpp"
 #include "base/object_pool.hpp"
+#include "base/runtime.hpp"
 #include "memory/buffer_list.hpp"
 #include "protocol/match_table.hpp"
 #include "protocol/observer.hpp"
@@ -65,6 +65,7 @@ struct Operation {
   bool orphaned = false;     // Its context was closed, so nobody will ask for it.
   std::uint8_t padding = 0;  // So that one store clears these four.
   Tick opened;
+  Instant posted;  // Only if it is large enough for a transfer.
 };
 
 using OperationList = List<Operation, &Operation::hook>;
@@ -84,12 +85,14 @@ class Operations : Immovable {
  public:
   static constexpr std::size_t kMostOpen = std::size_t{1} << 22U;
 
-  explicit Operations(Counters& counters) : counters_{counters} {}
+  explicit Operations(Runtime& runtime) : runtime_{runtime} {}
 
   void set_observer(Observer* observer) { observer_ = observer; }
   [[nodiscard]] Observer* observer() const { return observer_; }
 
-  [[nodiscard]] bool full() const { return counters_[Counter::open_operations] >= kMostOpen; }
+  [[nodiscard]] bool full() const {
+    return runtime_.counters[Counter::open_operations] >= kMostOpen;
+  }
   [[nodiscard]] bool has_record_ready() const { return pool_.has_free() && !full(); }
   Operation& open(Peer& peer, const Posting& posting);
 
@@ -143,8 +146,10 @@ class Operations : Immovable {
   static bool is_answer_to_held(const Operation& operation);
   void finish_orphan(Operation& operation);
   void release_answers(Peer& peer);
+  [[gnu::noinline]] void start_clock(Operation& operation) const;
+  [[gnu::noinline]] void time_transfer(const Operation& operation);
 
-  Counters& counters_;
+  Runtime& runtime_;
   Observer* observer_ = nullptr;
   std::array<OperationList, kContexts> to_report_;
   ObjectPool<Operation, kIdQuarantine> pool_;

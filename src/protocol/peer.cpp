@@ -19,6 +19,7 @@ Overloaded(Handlers...) -> Overloaded<Handlers...>;
 }  // namespace
 
 Operation* Peer::send(const Posting& posting) {
+  timed_requests_.on_send(posting.tag, shared_.runtime);
   if (!may_send() || !outbox_.send_at_once(*session_, posting)) return &send_later(posting);
   count_sent(posting.buffers.bytes());
   return nullptr;

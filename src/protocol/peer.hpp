@@ -42,6 +42,8 @@ class Peer final : Immovable, private session::Listener {
   // Its destination, the others that its address lists, and those that its last session proved.
   [[nodiscard]] std::vector<HostPort> addresses() const;
   [[nodiscard]] const std::optional<IpEndpoint>& remote() const { return remote_; }
+  // That the handshake of its newest main link has proved.
+  [[nodiscard]] const std::optional<Fingerprint>& key() const { return key_; }
   [[nodiscard]] State state() const {
     if (session_) return session_->is_open() ? State::connected : State::ending;
     return session_id_ ? State::dialling : State::apart;
@@ -87,8 +89,8 @@ class Peer final : Immovable, private session::Listener {
   [[nodiscard]] bool has_payload_for(wire::Tag tag) { return inbox_.has_payload_for(tag); }
   [[nodiscard]] bool has_unsent() const { return !outbox_.empty() || !for_next_session_.empty(); }
 
-  // If this fails or throws, nothing has changed.
-  Status attach(SessionId id, Connection connection);
+  // A session's first link, or a later one. If this fails or throws, nothing has changed.
+  Status take(SessionId id, Connection connection);
   // The dial has failed, or something beside the session has shown that it is in trouble.
   void on_lost(Loss loss, const Error& error);
   void reset(const char* why);
@@ -115,6 +117,11 @@ class Peer final : Immovable, private session::Listener {
   void queue_control(Transfer& transfer);
   void count_sent(std::size_t bytes);
   void count_received(std::size_t bytes);
+  void time_request(wire::Tag tag) {
+    if (const std::uint32_t weight = shared_.request_sampler.next_weight(); weight > 0) {
+      timed_requests_.on_request(tag, weight, shared_.runtime.timers.now());
+    }
+  }
   void count_request(std::size_t bytes) {
     ++traffic_.requests;
     count_received(bytes);
@@ -155,6 +162,7 @@ class Peer final : Immovable, private session::Listener {
   Operation& send_later(Posting posting);
   void place(Operation& operation);
   Errc ensure_session();
+  Status attach(SessionId id, Connection connection);
   void put_to_work(const Rail& rail);
   void remember_addresses();
   void end_session(Errc code);
@@ -183,12 +191,14 @@ class Peer final : Immovable, private session::Listener {
   std::vector<HostPort> aliases_;
   std::vector<HostPort> proved_addresses_;
   std::optional<IpEndpoint> remote_;
+  std::optional<Fingerprint> key_;
   std::string name_;  // Kept, so that a failure can be logged with no memory to spare.
   LogLevel outage_level_ = LogLevel::info;  // Its end is logged as its beginning was.
   unsigned stuck_checks_ = 0;
   Tick last_transfer_ = 0;  // When it ended.
   Timer stuck_timer_;
   Timer linger_timer_;
+  TimedRequests timed_requests_;
 };
 
 inline void Peer::count_sent(std::size_t bytes) {
@@ -206,13 +216,16 @@ inline void Peer::count_received(std::size_t bytes) {
 inline void Peer::send_inline(const Posting& posting) {
   Outbox::send_inline(*session_, posting);
   count_sent(posting.buffers.bytes());
+  timed_requests_.on_send(posting.tag, shared_.runtime);
 }
 
 // An operation's short ways, which need to know a peer.
 inline Operation& Operations::open(Peer& peer, const Posting& posting) {
   Operation& operation = pool_.create(peer, peer.address(), posting, tick_);
   peer.retain();
-  ++counters_[Counter::open_operations];
+  ++runtime_.counters[Counter::open_operations];
+  if (posting.buffers.bytes() > wire::kEagerBytes) [[unlikely]]
+    start_clock(operation);
   return operation;
 }
 
@@ -253,8 +266,10 @@ inline void Operations::keep_place(Operation& operation) {
 inline void Operations::close(Operation& operation) {
   SLUICE_ASSERT(operation.finished && operation.transfer == nullptr);
   Peer& peer = *operation.peer;
+  if (operation.actual_bytes > wire::kEagerBytes) [[unlikely]]
+    time_transfer(operation);
   pool_.destroy(operation);
-  --counters_[Counter::open_operations];
+  --runtime_.counters[Counter::open_operations];
   peer.release();
 }
 

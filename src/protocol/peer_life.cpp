@@ -62,6 +62,15 @@ void Peer::remember_addresses() {
   if (!proved.empty()) proved_addresses_ = std::move(proved);
 }
 
+Status Peer::take(SessionId id, Connection connection) {
+  const std::optional<Fingerprint> key = connection.identity.is_side() ? key_ : connection.key;
+  session::ResumableSession* const existing = resumable_session();
+  Status taken = existing != nullptr ? existing->take(std::move(connection))
+                                     : attach(id, std::move(connection));
+  if (taken) key_ = key;
+  return taken;
+}
+
 Status Peer::attach(SessionId id, Connection connection) {
   SLUICE_ASSERT(session_ == nullptr);
   if (!destination_) name_ = connection.remote.to_string();

@@ -74,15 +74,12 @@ void PeerTable::on_dialed(SessionId session, Connection connection) noexcept {
   const auto entry = sessions_.find(session);
   if (entry == sessions_.end()) return;
   Peer& peer = *entry->second.peer;
-  session::ResumableSession* const existing = peer.resumable_session();
+  const bool resumes = peer.resumable_session() != nullptr;
   const wire::Identity identity = connection.identity;
-  const Status attached = attempt([&] {
-    return existing != nullptr ? existing->take(std::move(connection))
-                               : peer.attach(session, std::move(connection));
-  });
+  const Status attached = attempt([&] { return peer.take(session, std::move(connection)); });
   if (attached) return;
   if (identity.is_side()) return on_side_dial_failed(session, identity.rail, attached.error());
-  on_lost(session, existing != nullptr ? Loss::redial : Loss::session, attached.error());
+  on_lost(session, resumes ? Loss::redial : Loss::session, attached.error());
 }
 
 void PeerTable::on_side_dial_failed(SessionId session, std::uint32_t number,
@@ -110,7 +107,7 @@ Result<SessionId> PeerTable::accept_first(Connection connection) {
       }
       sessions_.at(session).secret = connection.identity.secret;
     }
-    return peer.attach(session, std::move(connection)).map([&] { ++accepted_sessions_; });
+    return peer.take(session, std::move(connection)).map([&] { ++accepted_sessions_; });
   });
 }
 
@@ -118,7 +115,12 @@ Result<SessionId> PeerTable::accept_again(Connection connection) {
   const auto known = by_secret_.find(connection.identity.secret);
   if (known == by_secret_.end()) return failure(Errc::reset, "its session has just ended");
   const SessionId session = known->second;
-  return session_of(session)->resumable()->take(std::move(connection)).map([&] { return session; });
+  return peer_of(session).take(session, std::move(connection)).map([&] { return session; });
+}
+
+bool PeerTable::has_proved_key(const wire::Secret& secret) const {
+  const auto known = by_secret_.find(secret);
+  return known != by_secret_.end() && peer_of(known->second).key().has_value();
 }
 
 Result<session::Way> PeerTable::make_way(const wire::Identity& identity) noexcept {

@@ -35,9 +35,12 @@ class PeerTable final : Immovable, private PeerKeeper {
   Result<session::Way> make_way(const wire::Identity& identity) noexcept;
   // After trouble that could have touched anything: ends all sessions, and gives up the adapters.
   void fail_all(const Error& error) noexcept;
+  [[nodiscard]] Peer& peer_of(SessionId session) const { return *sessions_.at(session).peer; }
   [[nodiscard]] session::Session* session_of(SessionId session) const {
-    return sessions_.at(session).peer->session();
+    return peer_of(session).session();
   }
+  // Of a session that was accepted.
+  [[nodiscard]] bool has_proved_key(const wire::Secret& secret) const;
   [[nodiscard]] std::size_t accepted_count() const { return accepted_sessions_; }
   [[nodiscard]] bool any_session() const { return !sessions_.empty(); }
 

@@ -21,6 +21,7 @@ struct Connection {
   Addressing addressing = Addressing::by_gid;
   // The far port's own address, if that would not take the call and the first address did.
   std::optional<IpEndpoint> turned_away_at{};
+  std::optional<Fingerprint> key{};  // That both ends have proved.
 };
 
 }  // namespace sluice::session

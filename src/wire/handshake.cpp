@@ -55,6 +55,10 @@ struct IdentityLayout {
   Secret secret;
   Le32 generation;
 };
+struct ChallengeLayout {
+  Le32 number;
+  Nonce nonce;
+};
 static_assert(sizeof(HelloLayout) == kHelloBytes && sizeof(PrefixLayout) == kOfferPrefixBytes);
 static_assert(sizeof(OfferLayout) == 32 && sizeof(GidLayout) == 20);
 static_assert(sizeof(PortListLayout) == 8 && sizeof(CandidateLayout) == 24);
@@ -69,7 +73,7 @@ constexpr std::uint8_t kNeedsGrh = 1;
 constexpr auto kGidKinds = static_cast<std::size_t>(GidKind::infiniband);
 static_assert(sizeof(OfferLayout) + (kGidKinds * sizeof(GidLayout)) + sizeof(PortListLayout) +
                   (kMostCandidates * sizeof(CandidateLayout)) + sizeof(IdentityLayout) +
-                  sizeof(Le32) <=
+                  sizeof(Le32) + sizeof(ChallengeLayout) <=
               kLongestOffer);
 static_assert(sizeof(OfferLayout) + sizeof(IdentityLayout) + sizeof(Le32) <= 56,
               "rdma_cm's request holds no more");
@@ -115,11 +119,13 @@ void append_identity(std::vector<std::byte>& bytes, const Identity& identity) {
   if (identity.is_side()) append(bytes, Le32{identity.rail});
 }
 
-std::optional<Identity> take_identity(Bytes bytes, bool with_rail) {
-  if (bytes.size() < sizeof(IdentityLayout) + (with_rail ? sizeof(Le32) : 0)) return std::nullopt;
+std::optional<Identity> take_identity(Bytes& bytes, bool with_rail) {
+  const std::size_t length = sizeof(IdentityLayout) + (with_rail ? sizeof(Le32) : 0);
+  if (bytes.size() < length) return std::nullopt;
   const auto layout = load<IdentityLayout>(bytes);
-  return Identity{layout.secret, layout.generation.load(),
-                  with_rail ? load<Le32>(bytes, sizeof layout).load() : 0};
+  const std::uint32_t rail = with_rail ? load<Le32>(bytes, sizeof layout).load() : 0;
+  bytes = bytes.subspan(length);
+  return Identity{layout.secret, layout.generation.load(), rail};
 }
 
 }  // namespace
@@ -161,7 +167,10 @@ std::vector<std::byte> encode(const Offer& offer) {
   }
   if (offer.ports) append_ports(bytes, *offer.ports);
   if (offer.identity) append_identity(bytes, *offer.identity);
+  if (offer.challenge)
+    append(bytes, ChallengeLayout{offer.challenge->number, offer.challenge->nonce});
   const std::uint32_t features = offer.features | (offer.ports ? kListsPorts : 0) |
+                                 (offer.challenge ? kChallenges : 0) |
                                  (offer.identity ? kNamesSession : 0) |
                                  (offer.identity && offer.identity->is_side() ? kNamesRail : 0);
   const PrefixLayout prefix{kOfferMagic, static_cast<std::uint16_t>(bytes.size()), offer.version,
@@ -200,7 +209,8 @@ Result<Offer> decode_offer(Bytes bytes) {
 
   const auto layout = load<OfferLayout>(bytes);
   const std::size_t gids_end = sizeof layout + (layout.gid_count * sizeof(GidLayout));
-  offer.features = layout.features.load() & ~(kListsPorts | kNamesSession | kNamesRail);
+  offer.features =
+      layout.features.load() & ~(kListsPorts | kNamesSession | kNamesRail | kChallenges);
   offer.first_psn = layout.first_psn.load();
   offer.receive_credits = layout.receive_credits.load();
   offer.mtu_bytes = layout.mtu_bytes.load();
@@ -223,6 +233,11 @@ Result<Offer> decode_offer(Bytes bytes) {
   if ((layout.features.load() & kNamesSession) != 0) {
     offer.identity = take_identity(rest, (layout.features.load() & kNamesRail) != 0);
     if (!offer.identity) return malformed_offer();
+  }
+  if ((layout.features.load() & kChallenges) != 0) {
+    if (rest.size() < sizeof(ChallengeLayout)) return malformed_offer();
+    const auto challenge = load<ChallengeLayout>(rest);
+    offer.challenge = {challenge.number.load(), challenge.nonce};
   }
   return offer;
 }

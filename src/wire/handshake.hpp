@@ -11,6 +11,7 @@
 #include "base/ip_address.hpp"
 #include "wire/bytes.hpp"
 #include "wire/dialect.hpp"
+#include "wire/proof.hpp"
 
 namespace sluice::wire {
 
@@ -42,11 +43,12 @@ Result<Hello> decode_hello(std::span<const std::byte, kHelloBytes> bytes, LinkLa
 // A stock acceptor echoes the sync word; a Sluice acceptor answers the question.
 enum class SyncWord : std::uint32_t {
   stock = 0,
-  question = 0x3f434c53,  // "SLC?"
-  answer = 0x21434c53,    // "SLC!"
-  ready = 0x2e434c53,     // "SLC."
-  redial = 0x2b434c53,    // "SLC+": the question, from a connector that has a session already
-  unknown = 0x2d434c53,   // "SLC-": in place of ready, if the acceptor does not have that session
+  question = 0x3f434c53,   // "SLC?"
+  answer = 0x21434c53,     // "SLC!"
+  ready = 0x2e434c53,      // "SLC."
+  redial = 0x2b434c53,     // "SLC+": the question, from a connector that has a session already
+  unknown = 0x2d434c53,    // "SLC-": in place of ready, if the acceptor does not have that session
+  wrong_key = 0x78434c53,  // "SLCx": in place of ready, if the response proves none of its keys
 };
 constexpr std::size_t kSyncBytes = 4;
 
@@ -67,6 +69,10 @@ constexpr std::uint32_t kSessionUnknown = 64;  // In rdma_cm's rejection of a re
 constexpr std::uint32_t kTakesRails = 128;
 constexpr std::uint32_t kHasSeveralPorts = 256;
 constexpr std::uint32_t kNamesRail = 512;  // On the wire only: the identity is a side link's.
+constexpr std::uint32_t kHasKey = 1024;
+constexpr std::uint32_t kNeedsKey = 2048;    // Of the end that it is offered to.
+constexpr std::uint32_t kChallenges = 4096;  // On the wire only: it stands for Offer::challenge.
+constexpr std::uint32_t kWrongKey = 8192;    // In rdma_cm's rejection of a response.
 
 struct OfferedGid {
   GidKind kind;
@@ -143,7 +149,8 @@ struct Offer {
   LinkLayer layer{};
   std::vector<OfferedGid> gids;  // One of each kind.
   std::optional<PortList> ports{};
-  std::optional<Identity> identity{};  // Only from a connector.
+  std::optional<Identity> identity{};    // Only from a connector.
+  std::optional<Challenge> challenge{};  // Only from an acceptor.
 
   bool operator==(const Offer&) const = default;
 };

@@ -23,8 +23,9 @@ TEST(Options, EveryDefaultInTheTableIsValid) {
   for (const OptionInfo& row : option_table()) {
     Options options = Options::defaults();
     if (*row.default_value != '\0') {
-      EXPECT_TRUE(row.assign(options, row.default_value)) << row.key;
+      EXPECT_TRUE(row.field.read(options, row.default_value)) << row.key;
     }
+    EXPECT_EQ(row.field.write(options), row.default_value);
     EXPECT_EQ(options, Options::defaults()) << row.key;
   }
   EXPECT_EQ(Options::defaults().peer_timeout.count(), 10000);
@@ -101,6 +102,49 @@ TEST(Options, ASlipInAllowIsAnErrorFromBmiToo) {
   EXPECT_TRUE(parse_options("flow=1", ""));
 }
 
+TEST(Options, SoIsASlipInKeyFileOrKeyless) {
+  for (const char* slip :
+       {"keyfile=/k", "kye_file=/k", "key=/k", "key_file:/k", "key_path=/k", "shared_key=/k",
+        "keys_file=/k", "ky_file=/k", "log=info,ib-key-file=/k"}) {
+    EXPECT_THAT(complaint(slip, ""), HasSubstr("write key_file=PATH")) << slip;
+  }
+  for (const char* slip : {"keyles=10.*", "key_less=10.*", "kyeless=10.*", "keyless_hosts=10.*"}) {
+    EXPECT_THAT(complaint(slip, ""), HasSubstr("write keyless=RANGES")) << slip;
+  }
+  EXPECT_TRUE(parse_options("p_key=1,pkey_index=0,log_file=/l", ""));
+}
+
+TEST(Options, AreWrittenAsTheyCouldBeTyped) {
+  const Options set = from_environment(
+      "device=a,b:2,rails=2,ib_port=2,pkey=0x8001,spin_us=0,pinned_limit=1536K,copy_limit=0,"
+      "bulk_limit=20001,allow=10.1.*,::1,fd00::/8,*,::ffff:0:0/90,key_file=/A b,keyless=10.0.0.1,"
+      "10.0.0.2,dialect=stock,shared_receives=no,memory_windows=1,log=warn");
+  std::string written;
+  for (const OptionInfo& row : option_table()) {
+    const std::string value = row.field.write(set);
+    if (!value.empty()) written += text("{}={},", row.key, value);
+  }
+  EXPECT_THAT(written, HasSubstr("allow=10.1.0.0/16,::1,fd00::/8,*,"));
+  EXPECT_EQ(from_environment(written), set) << written;
+}
+
+TEST(Options, OnlySomeCanChangeWhileRunning) {
+  const Options before = from_environment("allow=10.*,keyless=10.1.*,key_file=/k,rails=2");
+  EXPECT_EQ(change_options(before, "allow=11.*,keyless=none,log=debug,rails=2").value(),
+            from_environment("allow=11.*,key_file=/k,rails=2,log=debug"));
+  EXPECT_THAT(change_options(before, "rails=3").error().message,
+              HasSubstr("rails needs a restart"));
+  EXPECT_THAT(change_options(before, "lgo=info").error().message,
+              HasSubstr("nearest known one is log"));
+}
+
+TEST(Options, ThatOnlySeemToNeedAKeyAreRefused) {
+  EXPECT_THAT(with_keys(from_environment("keyless=10.*")).error().message,
+              HasSubstr("set key_file"));
+  EXPECT_THAT(with_keys(from_environment("key_file=/k,dialect=stock")).error().message,
+              HasSubstr("cannot prove a key"));
+}
+
 TEST(Options, ABadValueIsAlwaysAnErrorThatNamesTheKey) {
   for (const std::string setting : {"send_window=0",
                                     "send_window=-1",
@@ -120,6 +164,11 @@ TEST(Options, ABadValueIsAlwaysAnErrorThatNamesTheKey) {
                                     "pkey=0x10000",
                                     "allow=10.0.0.0/33",
                                     "allow=",
+                                    "key_file=",
+                                    "key_file=key",
+                                    "key_file=~/key",
+                                    "keyless=yes",
+                                    "device=mlx5_0,key_file:/k",
                                     "log=loud",
                                     "rails=-1",
                                     "rails=many",

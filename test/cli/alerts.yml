@@ -80,6 +80,14 @@ tests:
 
   - interval: 15s
     input_series:
+      - {series: 'sluice_key_refusals_total{instance="a"}', values: 0x290 1x9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 75m
+        exp_samples: [{labels: '{alertname="SluiceKeyRefused"}', value: 1}]
+
+  - interval: 15s
+    input_series:
       - {series: 'sluice_refused_peers_total{instance="a"}', values: 0x290 1x9}
     promql_expr_test:
       - expr: *firing

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/doctor/config.hpp"
+#include "test/support/key_files.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
@@ -113,6 +114,23 @@ TEST(Allow, MustNotHaveAnOpenModuleBesideIt) {
   EXPECT_THAT(findings_in(server_with(
                   defaults + "\n<Security>\nTrustedNetwork tcp://10.0.0.0@8\n</Security>", alias)),
               Each(StartsWith("ok ")));
+}
+
+TEST(KeyFile, IsReadAndDoesNotGuardTcp) {
+  const auto findings_for = [](const std::string& options) {
+    return findings_in(with_defaults("BMIModules bmi_ib\nBMIOpts " + options));
+  };
+  const test::TemporaryFile sound{test::key_lines("a")};
+  const test::TemporaryFile open_to_all{test::key_lines("a"), 0644};
+  const std::string keyed = "key_file=" + sound.path();
+  EXPECT_THAT(findings_for(keyed), Each(StartsWith("ok ")));
+  EXPECT_THAT(findings_for("key_file=" + open_to_all.path()),
+              Contains(AllOf(StartsWith("problem line 3"), HasSubstr("every user may read"))));
+  EXPECT_THAT(findings_for("key_file=/on/another/host"), Contains(StartsWith("warning line 3")));
+  EXPECT_THAT(findings_for(keyed + ",keyless=*"), Contains(HasSubstr("lets every address in")));
+  EXPECT_THAT(findings_in(server_with("BMIModules bmi_ib,bmi_tcp\nBMIOpts " + keyed,
+                                      "Alias a ib://a:1,tcp://a:2")),
+              Contains("problem line 3: key_file does not apply to bmi_tcp, which is open to all"));
 }
 
 TEST(Allow, MustLetTheServersIn) {

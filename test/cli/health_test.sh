@@ -40,5 +40,5 @@ expect_json '.warnings == 1 and [.servers[] | [.name, .method, .rails, .round_tr
   [["one", "sluice", 1, true], ["two", "stock", 1, true]]' doctor --cluster cluster.conf
 echo "Alias three $(free_address)" >>cluster.conf
 expect_status 1 '^problem +three +ib://.* cannot be reached; .*refused' sluice doctor --cluster cluster.conf
-grep -qE '^ok +one +.* is Sluice .* wire version 2, 1 rail, round trip' output.txt || fail "$(<output.txt)"
+grep -qE '^ok +one +.* is Sluice .* wire version 2, 1 rail, key none, round trip' output.txt || fail "$(<output.txt)"
 expect_status 1 'there is no Alias' sluice doctor --cluster /dev/null

@@ -27,8 +27,8 @@ test_admin_tests_LDFLAGS = $(RUN_IN_PLACE)
 test_admin_tests_LDADD = $(sluice_LDADD) $(GTEST_MAIN_LIBS)
 
 admin_plain_scripts = \
-  test/cli/event_dump_test.sh test/cli/health_test.sh test/cli/manual_test.sh \
-  test/cli/rails_test.sh test/cli/stat_prometheus_test.sh
+  test/cli/event_dump_test.sh test/cli/health_test.sh test/cli/keys_test.sh \
+  test/cli/manual_test.sh test/cli/rails_test.sh test/cli/stat_prometheus_test.sh
 admin_device_scripts = \
   test/cli/doctor_faults_test.sh test/cli/doctor_full_test.sh test/cli/doctor_test.sh \
   test/cli/stat_test.sh

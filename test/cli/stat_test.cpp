@@ -175,6 +175,32 @@ TEST(Faults, EachNamesItsCulpritInEveryFormat) {
   }
 }
 
+TEST(Times, AreOfThePeriodOnAPageAndCumulativeForPrometheus) {
+  const auto sample_at = [](int second, const char* sum_and_counts) {
+    return parse_snapshot(text("sluice\t9\tib\t{}000000000\nhistogram\tanswer\tHelp\t{}\nend\n",
+                               second, sum_and_counts))
+        .value();
+  };
+  const Sample last = sample_at(2, "305000\t1000\t5 98 1 1");
+  const std::array periods{Period{{sample_at(1, "5000\t1000\t5 0 0 0")}, last}};
+  EXPECT_THAT(to_page(periods[0], {}),
+              testing::ContainsRegex("answer +100 +3 us +2 us +4 us +longer"));
+  EXPECT_THAT(to_prometheus(periods, {}, {}),
+              AllOf(HasSubstr("le=\"0.000002000\"} 103\n"), HasSubstr("le=\"+Inf\"} 105\n"),
+                    HasSubstr("\"ib\"} 0.000305000\n")));
+}
+
+TEST(Faults, ARefusalOverAKeyStandsForAMinute) {
+  const auto faults_after = [](int seconds) {
+    return faults_of(
+        parse_snapshot(
+            text("sluice\t9\tib\t1\nrefusal\t10.0.0.7\t{}000000000\tno key\nend\n", seconds))
+            .value());
+  };
+  EXPECT_THAT(faults_after(59).at(0).evidence, AllOf(HasSubstr("10.0.0.7"), HasSubstr("no key")));
+  EXPECT_TRUE(faults_after(61).empty());
+}
+
 TEST(Processes, AreFoundByTheirSocketsNames) {
   std::istringstream sockets{
       "Num RefCount Protocol Flags Type St Inode Path\n"
@@ -191,7 +217,7 @@ class Served : public testing::Test {
     const std::scoped_lock lock{shared_};
     ASSERT_TRUE(shared_.open_descriptors());
     control_ = connect::ControlThread::create(shared_, connect::make_tcp_transport).value();
-    ASSERT_TRUE(control_->status_socket().open("ib"));
+    ASSERT_TRUE(control_->open_services("ib"));
     shared_.engine().runtime().counters[Counter::refusals] = 42;
   }
   void TearDown() override {
@@ -203,11 +229,17 @@ class Served : public testing::Test {
     running_ = control_->start().has_value();
   }
 
-  static Descriptor call(pid_t pid) {
+  static Descriptor call(pid_t pid, connect::Service service = connect::Service::status) {
     Descriptor reader{socket(AF_UNIX, SOCK_STREAM, 0)};
-    const connect::StatusAddress address{pid, "ib"};
+    const connect::ServiceAddress address{pid, "ib", service};
     return ::connect(reader.number(), address.raw(), address.size()) == 0 ? std::move(reader)
                                                                           : Descriptor{};
+  }
+
+  static std::string in_force(std::string_view key) {
+    const std::vector<OptionSample> options = sample_process(getpid()).value().at(0).options;
+    const auto found = std::ranges::find(options, key, &OptionSample::key);
+    return found == options.end() ? "no such option" : found->value;
   }
 
   SteadyClock clock_;
@@ -243,10 +275,43 @@ TEST_F(Served, AnotherUserGetsNoByte) {
   EXPECT_EQ(stranger.wait().describe(), "exited with status 0");
 }
 
+TEST_F(Served, AnotherUserChangesNothing) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can become another user";
+  constexpr uid_t kNobody = 65534;
+  Child stranger{[owner = getpid()]() -> int {
+    constexpr std::string_view kRequest = "keep\nlog=off\n";
+    if (setuid(kNobody) != 0) _exit(2);
+    const Descriptor socket = call(owner, connect::Service::changes);
+    send(socket.number(), kRequest.data(), kRequest.size(), MSG_NOSIGNAL);
+    shutdown(socket.number(), SHUT_WR);
+    char byte = 0;
+    _exit(socket && read(socket.number(), &byte, 1) <= 0 ? 0 : 1);
+  }};
+  start();
+  EXPECT_EQ(stranger.wait().describe(), "exited with status 0");
+  EXPECT_EQ(in_force("log"), "warning");
+}
+
+TEST_F(Served, AChangeIsMadeWholeOrNotAtAll) {
+  start();
+  const auto answer_to = [](std::string_view request) {
+    return send_change(getpid(), "ib", request).value_or("an error");
+  };
+  EXPECT_EQ(answer_to("keep\nlog=info allow=10.0.0.0/1"), "");
+  EXPECT_EQ(answer_to("log=info\n"), "");
+  EXPECT_THAT(answer_to("keep\nlog=info,send_window=3\n"),
+              HasSubstr("send_window needs a restart"));
+  EXPECT_THAT(answer_to("keep\nlog=info,key_file=/none\n"),
+              HasSubstr("refused\tthe key file /none"));
+  EXPECT_EQ(in_force("log") + in_force("allow"), "warning");
+  EXPECT_EQ(answer_to("keep\nlog=info,allow=10.*,send_window=64\n"), "done\t0\n");
+  EXPECT_EQ(in_force("log") + in_force("allow"), "info10.0.0.0/8");
+}
+
 TEST_F(Served, ANameThatAnotherProcessHoldsIsNotBelieved) {
   const Descriptor held{socket(AF_UNIX, SOCK_STREAM, 0)};
   const pid_t nobodys = (1 << 23) + getpid();  // Above every pid.
-  const connect::StatusAddress address{nobodys, "ib"};
+  const connect::ServiceAddress address{nobodys, "ib", connect::Service::status};
   ASSERT_EQ(bind(held.number(), address.raw(), address.size()), 0);
   ASSERT_EQ(listen(held.number(), 1), 0);
   EXPECT_THAT(sample_process(nobodys).error().message, HasSubstr("another process holds"));

@@ -15,6 +15,7 @@ connect_test_sources = \
 resume_test_sources = \
   test/connect/guest.cpp test/connect/guest.hpp \
   test/connect/impostor_test.cpp \
+  test/connect/membership_test.cpp \
   test/connect/outage_test.cpp \
   test/connect/rails_test.cpp \
   test/connect/slow_command_test.cpp \

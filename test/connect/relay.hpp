@@ -13,6 +13,8 @@ inline constexpr std::size_t kHelloBytes = 20;
 inline constexpr std::size_t kSyncBytes = 4;
 inline constexpr std::size_t kLengthAt = 4;
 inline constexpr std::size_t kFeaturesAt = 12;
+inline constexpr std::size_t kResponseBytes = 56;
+inline constexpr std::size_t kConfirmationBytes = 16;
 
 inline std::string read_offer(const Socket& from) {
   const std::string prefix = from.read(kFeaturesAt);
@@ -38,10 +40,13 @@ class Relay {
     client.write(server.read(kHelloBytes + kSyncBytes));
     client.write(edited(read_offer(server), edit));
     const std::string offer = edited(read_offer(client), edit);
-    server.write(offer);
-    client.write(server.read(kSyncBytes));
-    return greeting + offer;
+    const std::string response = with_keys ? client.read(kResponseBytes) : "";
+    server.write(offer + response);
+    client.write(server.read(kSyncBytes + (with_keys ? kConfirmationBytes : 0)));
+    return greeting + offer + response;
   }
+
+  bool with_keys = false;
 
  private:
   static std::string edited(std::string offer, Edit edit) {

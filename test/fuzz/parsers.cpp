@@ -1,4 +1,4 @@
-// Any text as options, as an address and as an address range.
+// Any text as options, as a key file, as an address and as an address range.
 #include <algorithm>
 
 #include "base/bmi_address.hpp"
@@ -23,6 +23,14 @@ void read_text(std::string_view written) {
   demand(strict.has_value() == (lenient && lenient->warnings.empty()),
          "the environment refuses exactly what BMI's options refuse or warn of");
   demand(!strict || strict->options == lenient->options, "both sources mean the same");
+
+  for (const OptionInfo& row : strict ? option_table() : std::span<const OptionInfo>{}) {
+    Options again = Options::defaults();
+    const std::string value = row.field.write(strict->options);
+    demand(value.empty() || (row.field.read(again, value) && row.field.write(again) == value),
+           "a value survives a round trip");
+  }
+  check_complaint(parse_keys(written));
 
   const auto address = parse_bmi_address(written, "ib");
   check_complaint(address);

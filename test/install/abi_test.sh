@@ -11,7 +11,7 @@ describe() {
   echo "$1"
   readelf -d "$libdir/$1" | sed -nE 's/.*\(SONAME\).*\[(.*)\]/  soname \1/p'
   readelf -d "$libdir/$1" | sed -nE 's/.*\(NEEDED\).*\[(.*)\]/\1/p' | { grep -vE "$runtime" || :; } |
-    LC_ALL=C sort | sed 's/^/  needs /'
+    LC_ALL=C sort | sed -E 's/(libsodium.so).*/\1/; s/^/  needs /' # Its number differs by system.
   nm -D --defined-only "$libdir/$1" | awk '$2 != "A" { print "  exports " $3 }' | LC_ALL=C sort
 }
 for library in libsluice.so libsluice-bmi.so libsluice-preload.so; do describe $library; done >abi.txt

@@ -3,6 +3,7 @@
 //
 //   dawdle     waits after it has posted the receive for an answer
 //   sever      fails the soft adapter's queue pairs once, between two messages of a flow
+//   freeze     stops the process between two messages of a flow
 //   flap       puts every queue pair in error, once a second
 //   antiquate  reports a kernel older than 5.13
 //
@@ -16,6 +17,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -43,7 +45,9 @@ Function* next(Function& /*own*/, const char* name) {
 std::atomic<int> flow_messages;
 
 void before_message_of_flow() {
-  if (++flow_messages != 3 || !is_wanted("sever")) return;
+  if (++flow_messages != 3) return;
+  if (is_wanted("freeze")) kill(getpid(), SIGSTOP);
+  if (!is_wanted("sever")) return;
   reinterpret_cast<int (*)(unsigned)>(dlsym(RTLD_DEFAULT, "sluice_soft_fail_qp"))(0);
   usleep(10 * kPauseUs);
 }

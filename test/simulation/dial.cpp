@@ -114,6 +114,11 @@ bool Dial::shake() {
   }
   if (!node.running()) return false;
   if (side.state == Side::State::unaware) begin_shaking(side);
+  if (const Status proved = prove(); !proved) {
+    call_.excuse();
+    fail(side, proved.error());
+    return true;
+  }
   if (turn_ == kAcceptorsLastTurn && identity_.redials() && !make_way()) {
     return side.state == Side::State::closed || node.engine().unsettled();
   }
@@ -126,6 +131,17 @@ bool Dial::shake() {
     start_deadline(side);
   }
   return true;
+}
+
+// Once in each of the last three turns, before anything else.
+Status Dial::prove() {
+  if (!call_.native() || std::exchange(proved_turn_, turn_) == turn_) return {};
+  if (turn_ == kAcceptorsLastTurn - 1) {
+    return proofs_.respond(dialer_.offer, acceptor_.offer, dialer_.end.node.replays_handshakes);
+  }
+  if (turn_ == kAcceptorsLastTurn) return proofs_.check_response(dialer_.offer);
+  if (turn_ > kAcceptorsLastTurn) proofs_.check_confirmation();
+  return {};
 }
 
 bool Dial::make_way() {
@@ -166,6 +182,7 @@ Status Dial::prepare(Side& side) {
   side.offer = connect::make_offer(*side.link, side.port, node.engine(), {});
   side.offer.version = node.wire_version();
   if (&side == &dialer_ && side.offer.version > 1) side.offer.identity = identity_;
+  proofs_.begin(&side == &dialer_ ? link::Role::connector : link::Role::acceptor, node, side.offer);
 
   const bool shares = side.link->queue_pair().shares_receives();
   other(side).end.node.may_meet_unready_receiver |= shares;
@@ -201,6 +218,7 @@ Status Dial::establish(Side& side) {
                                   link::PortFacts::of(side.port),
                                   {{}, static_cast<std::uint16_t>(call_.number())},
                                   identity_};
+  connection.key = proofs_.key();
   connection.dialect.peer_answers_reads = connection.link->adapter().device().is_iwarp();
   const auto watch = [&] {
     world_.coverage.mark("rails: side link made", identity_.is_side());

@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 
-#include "test/simulation/node.hpp"
+#include "test/simulation/proofs.hpp"
 #include "wire/handshake.hpp"
 
 namespace sluice::simulation {
@@ -46,6 +46,7 @@ class Dial : Immovable {
   void close(Side& side);
   void fail(Side& side, const Error& error);
   bool shake();
+  Status prove();
   bool make_way();
   Status take_turn(Side& side);
   Result<adapter::AdapterPort> open_port(Side& side);
@@ -63,7 +64,9 @@ class Dial : Immovable {
   bool has_alternatives_;
   Side dialer_;
   Side acceptor_;
+  Proofs proofs_{world_};
   std::size_t turn_ = 0;
+  std::size_t proved_turn_ = 0;
   bool redial_asked_ = false;
   bool session_gone_ = false;  // The acceptor's last word says so.
 };

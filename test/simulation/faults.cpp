@@ -218,6 +218,40 @@ void Faults::repeat_a_send(Node& node, Duration time) {
   cluster_.after(time, [this, &node] { world_.fabric.repeat_sends(node.host(), 0); });
 }
 
+// Every node takes the new key in the first half of the time, and drops the old in the second.
+void Faults::rotate_keys(Node& first, Duration time) {
+  if (world_.now() <= keys_settled_) return;
+  begin("fault: keys rotated", first, time);
+  keys_settled_ = world_.now() + time;
+  const std::string both{key_, key_ == kFirstKey ? 'b' : kFirstKey};
+  key_ = both.back();
+  const auto within_half = [&] {
+    return time / 2 * static_cast<int>(world_.random.below(100)) / 100;
+  };
+  for (Node& node : cluster_.nodes()) {
+    if (node.options().key_file.keys.empty()) continue;
+    cluster_.after(within_half(), [&node, both] { node.set_keys(both); });
+    cluster_.after((time / 2) + within_half(), [&node, both] { node.set_keys(both.substr(1)); });
+  }
+}
+
+// A queue pair fails too, or few handshakes would meet it.
+void Faults::give_wrong_key(Node& node, Duration time) {
+  if (world_.now() <= keys_settled_) return;
+  begin("fault: wrong key", node, time);
+  keys_settled_ = world_.now() + time;
+  node.set_keys("x");
+  fail_queue_pair(node);
+  cluster_.after(time, [&node, right = std::string{key_}] { node.set_keys(right); });
+}
+
+void Faults::replay_handshakes(Node& node, Duration time) {
+  begin("fault: handshakes replayed", node, time);
+  node.replays_handshakes = true;
+  fail_queue_pair(node);
+  cluster_.after(time, [&node] { node.replays_handshakes = false; });
+}
+
 void Faults::exhaust_heap_at_random(Node& node, Duration time) {
   const std::uint64_t spared = world_.random.below(20);
   exhaust_heap(node, time, spared, world_.random.of<std::uint64_t>({1, 2, 7, 40}));

@@ -7,6 +7,8 @@ namespace sluice::simulation {
 // Faults that mend by themselves after a while. Each tells the model what it excuses.
 class Faults : Immovable {
  public:
+  static constexpr char kFirstKey = 'a';
+
   explicit Faults(Cluster& cluster) : cluster_{cluster}, world_{cluster.world()} {}
 
   void kill(Node& node, Duration time);
@@ -34,6 +36,10 @@ class Faults : Immovable {
   void stall_queue_pairs(Node& node, Duration time = {});
   // Only between peers that number their messages. The others have to trust the adapter.
   void repeat_a_send(Node& node, Duration time);
+  // These three are for nodes that have keys. A rotation is no fault, and excuses nothing.
+  void rotate_keys(Node& first, Duration time);
+  void give_wrong_key(Node& node, Duration time);
+  void replay_handshakes(Node& node, Duration time);
   void exhaust_heap_at_random(Node& node, Duration time);
   // See HeapFaults::arm().
   void exhaust_heap(Node& node, Duration time, std::uint64_t spared, std::uint64_t period);
@@ -51,6 +57,8 @@ class Faults : Immovable {
   World& world_;
   Instant cables_settled_;
   Instant rails_settled_;
+  Instant keys_settled_;
+  char key_ = kFirstKey;
 };
 
 }  // namespace sluice::simulation

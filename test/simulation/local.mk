@@ -8,6 +8,7 @@ simulation_rig_sources = \
   test/simulation/ledger.cpp test/simulation/ledger.hpp \
   test/simulation/node.cpp test/simulation/node.hpp test/simulation/node_program.cpp \
   test/simulation/plan.cpp test/simulation/plan.hpp \
+  test/simulation/proofs.cpp test/simulation/proofs.hpp \
   test/simulation/random.hpp \
   test/simulation/scenario.cpp test/simulation/scenario.hpp \
   test/simulation/violation.hpp \
@@ -44,6 +45,7 @@ protocol_test_sources = \
   test/protocol/resume_test.cpp \
   test/protocol/scene.cpp test/protocol/scene.hpp \
   test/protocol/shortage_test.cpp \
+  test/protocol/times_test.cpp \
   test/protocol/traffic_test.cpp \
   test/simulation/seeds_test.cpp
 EXTRA_DIST += $(protocol_test_sources)

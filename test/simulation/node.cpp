@@ -10,6 +10,7 @@
 #include "test/simulation/cluster.hpp"
 #include "test/simulation/violation.hpp"
 #include "test/simulation/wire_tap.hpp"
+#include "test/support/key_files.hpp"
 
 namespace sluice::simulation {
 namespace {
@@ -71,6 +72,11 @@ void Node::start() {
   const auto opened = engine_->adapters().open_descriptors().and_then([&] { return open_port(); });
   if (!opened) violate("start", "{}: {}", name_, opened.error().message);
   first_pinned_bytes_ = adapter_counts().pinned_bytes;
+}
+
+void Node::set_keys(std::string_view letters) {
+  options_.key_file.keys = parse_keys(test::key_lines(letters)).value();
+  if (alive()) engine_->runtime().take_live_options(options_);
 }
 
 Result<adapter::AdapterPort> Node::open_port() {

@@ -80,6 +80,9 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   // Takes time and steps, as BMI_finalize does.
   void finalize();
 
+  // As `sluice set` would, with a key for each letter. It outlasts a restart.
+  void set_keys(std::string_view letters);
+
   // With `silently` the whole host goes, so that no socket shows it.
   void kill(bool silently = false);
   void restart();
@@ -116,6 +119,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   bool takes_unexpected = true;
   std::optional<std::size_t> chosen_port;  // For its next links, by its place in the table.
   bool cable_cut = false;
+  bool replays_handshakes = false;
   // What the model may excuse: a call can fail if it began before `troubled_until` or, unless it
   // can resume, before `links_may_fail_until`. It can be late if it began before `slowed_until`.
   Instant troubled_until;

@@ -68,9 +68,10 @@ std::size_t count_links(const Plan& plan, std::size_t node) {
 
 }  // namespace
 
-Plan Plan::draw(Random& random) {
+Plan Plan::draw(Random& random, bool keyed) {
   using namespace std::chrono_literals;
   Plan plan;
+  plan.keyed = keyed;
   plan.calm = random.one_in(4);
   plan.short_heap = !plan.calm && random.one_in(4);
   plan.peer_timeout = plan.calm ? 10s : random.of<Duration>({100ms, 400ms, 2s});
@@ -103,6 +104,7 @@ Plan Plan::draw(Random& random) {
     node.in_orangefs = in_orangefs;
     if (number + stock_nodes >= nodes) node.options += ",dialect=stock";
     if (number + released_nodes >= nodes) node.wire_version = 1;
+    if (keyed && stock_nodes + released_nodes > 0) node.options += ",keyless=*";
     // The log allocates, so a run must keep it whether or not it is traced.
     if (plan.short_heap) node.options += ",log=debug";
     if (stock_nodes == 0) maybe(node.adapter, random, 4, "mtu", {"256", "1024", "4096"});

@@ -13,10 +13,11 @@ struct Plan {
     std::size_t server;
   };
 
-  static Plan draw(Random& random);
+  static Plan draw(Random& random, bool keyed);
 
   bool calm = false;  // No faults, so nothing may fail or wait for a timer.
   bool short_heap = false;
+  bool keyed = false;  // Each node that can have a key has.
   Duration peer_timeout{};
   Duration wire_delay{};
   std::vector<Route> routes;

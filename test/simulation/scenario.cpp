@@ -95,6 +95,13 @@ class Scenario : Immovable {
       Node& node = random_.among(cluster_.nodes());
       if (node.in_service()) faults_.lose_any_rail(node, draw_time(4 * plan_.peer_timeout));
     });
+    offer(plan_.keyed ? 2 : 0, [this] {
+      const auto fault = random_.of({&Faults::rotate_keys, &Faults::rotate_keys,
+                                     &Faults::give_wrong_key, &Faults::replay_handshakes});
+      Node& node = random_.among(cluster_.nodes());
+      if (node.in_service() && !node.options().key_file.keys.empty())
+        (faults_.*fault)(node, draw_time(3 * plan_.peer_timeout));
+    });
     for (std::size_t kinds = random_.below(6); kinds > 0; --kinds) {
       offer(1, [this, fault = random_.among(kNodeFaults)] {
         Node& node = random_.among(cluster_.nodes());
@@ -174,10 +181,14 @@ Verdict simulate(std::uint64_t seed, bool tracing) {
   Cluster cluster{seed, tracing};
   Verdict verdict;
   try {
-    const Plan plan = Plan::draw(cluster.world().random);
+    const Plan plan = Plan::draw(cluster.world().random, cluster.world().key_random.one_in(4));
     cluster.world().coverage.mark("run: no faults", plan.calm);
     cluster.fabric().set_delay(plan.wire_delay);
-    for (const Settings& settings : plan.nodes) cluster.add_node(settings);
+    for (const Settings& settings : plan.nodes) {
+      Node& node = cluster.add_node(settings);
+      if (plan.keyed && node.wire_version() > 1 && !node.options().stock_dialect)
+        node.set_keys(std::string{Faults::kFirstKey});
+    }
     Scenario{cluster, plan}.run();
   } catch (const Violation& violation) {
     verdict.violation = violation.what();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <optional>
 #include <utility>
 
 #include "base/clock.hpp"
@@ -9,12 +10,13 @@
 #include "test/simulation/coverage.hpp"
 #include "test/simulation/random.hpp"
 #include "test/support/heap_faults.hpp"
+#include "wire/proof.hpp"
 
 namespace sluice::simulation {
 
 // What all parts of one run share: the network, its clock and the source of every choice.
 struct World final : Clock {
-  explicit World(std::uint64_t seed) : fabric{seed}, random{~seed} {}
+  explicit World(std::uint64_t seed) : fabric{seed}, random{~seed}, key_random{seed} {}
 
   [[nodiscard]] Instant now() const override { return kDawn + fabric.now(); }
 
@@ -32,6 +34,8 @@ struct World final : Clock {
 
   soft::Simulation fabric;
   Random random;
+  Random key_random;  // Apart, so that a run without keys draws nothing for them.
+  std::optional<wire::Response> latest_response;
   Coverage coverage;
   bool tracing = false;
   bool adapter_has_stalled = false;

@@ -13,11 +13,6 @@
 namespace sluice::cli::doctor {
 namespace {
 
-std::optional<HostPort> place_of(const std::string& address) {
-  const auto parsed = parse_bmi_address(address, scheme_of(address));
-  return parsed ? std::optional{*parsed} : std::nullopt;
-}
-
 // An ib:// connection begins over TCP. rdma_cm has ports of its own.
 std::string port_space_of(const std::string& scheme) { return scheme == "ib" ? "tcp" : scheme; }
 
@@ -106,6 +101,11 @@ class AliasCheck {
 
 }  // namespace
 
+std::optional<HostPort> place_of(const std::string& address) {
+  const auto parsed = parse_bmi_address(address, scheme_of(address));
+  return parsed ? std::optional{*parsed} : std::nullopt;
+}
+
 std::optional<Alias> Alias::read(Report& report, const Directive& directive) {
   const std::span words{directive.values};
   if (words.size() < 2) {
@@ -127,7 +127,7 @@ bool Listening::binds_specific(const std::string& server) const {
   return setting != bind_settings.end() && setting->second;
 }
 
-std::vector<Alias> read_aliases(Report& report, const std::string& path) {
+Cluster read_cluster(Report& report, const std::string& path) {
   constexpr std::string_view kRemedy = "name a server's configuration";
   const auto contents = read_config_file(path);
   if (!contents) {
@@ -138,8 +138,11 @@ std::vector<Alias> read_aliases(Report& report, const std::string& path) {
   if (!lines) return {};
   std::vector<Alias> aliases;
   std::vector<std::string> modules;
+  std::string options;
   for (const Directive& directive : read_directives(*lines)) {
     if (lowercase(directive.key) == "bmimodules") modules = modules_of(directive);
+    if (lowercase(directive.key) == "bmiopts" && !directive.values.empty())
+      options = directive.values.front();
     if (lowercase(directive.key) != "alias") continue;
     if (auto alias = Alias::read(report, directive)) aliases.push_back(std::move(*alias));
   }
@@ -149,7 +152,7 @@ std::vector<Alias> read_aliases(Report& report, const std::string& path) {
     });
   }
   if (aliases.empty()) report.problem("file", "there is no Alias", kRemedy);
-  return aliases;
+  return {aliases, options};
 }
 
 void check_aliases(Report& report, const std::vector<Alias>& aliases, const Listening& listening) {

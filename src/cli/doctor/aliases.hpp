@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/ip_address.hpp"
 #include "cli/doctor/directives.hpp"
 #include "cli/doctor/report.hpp"
 
@@ -24,8 +25,15 @@ struct Alias {
   std::vector<std::string> addresses;
 };
 
-// Without the addresses that no module listens on. Reports a file that cannot be read, or has none.
-std::vector<Alias> read_aliases(Report& report, const std::string& path);
+// Nothing if it is no address.
+std::optional<HostPort> place_of(const std::string& address);
+
+struct Cluster {
+  std::vector<Alias> aliases;  // Without the addresses that no module listens on.
+  std::string options;         // BMIOpts.
+};
+// Reports a file that cannot be read, or has no Alias.
+Cluster read_cluster(Report& report, const std::string& path);
 
 struct Listening {
   // Otherwise the server takes its port on every address.

@@ -15,6 +15,7 @@
 #include "cli/doctor/aliases.hpp"
 #include "cli/doctor/checks.hpp"
 #include "cli/failure.hpp"
+#include "cli/strings.hpp"
 #include "cli/units.hpp"
 
 namespace sluice::cli::doctor {
@@ -32,6 +33,7 @@ struct Server {
 Row row_of(const Server& server, const std::optional<Contact>& contact, const Finding& worst) {
   const auto fact = [&](auto&& of) { return contact ? Row(of(*contact)) : Row{}; };
   const bool sound = worst.level < Level::warning;
+  const auto key_of = [](const Contact& c) { return c.key ? to_string(*c.key) : "none"; };
   return {
       {"name", server.name},
       {"address", server.address},
@@ -39,13 +41,14 @@ Row row_of(const Server& server, const std::optional<Contact>& contact, const Fi
       {"method", fact([](const Contact& c) { return c.wire_version == 0 ? "stock" : "sluice"; })},
       {"wire_version", fact([](const Contact& c) { return c.wire_version; })},
       {"rails", fact([](const Contact& c) { return c.rails; })},
+      {"key", !contact && worst.check == "key" ? Row("refused") : fact(key_of)},
       {"round_trip_ns", fact([](const Contact& c) { return c.round_trip.count(); })},
+      {"level", name_of(sound ? Level::ok : worst.level)},
       {"trouble", sound ? Row{} : Row(text("{}: {}", worst.check, worst.fact))},
       {"remedy", sound ? Row{} : Row(worst.remedy)}};
 }
 
-Row examine_server(Options options, const Server& server) {
-  options.stock_dialect = false;  // Or every server would look like stock.
+Row examine_server(const Options& options, const Server& server) {
   Report steps{false};
   const std::optional<Contact> contact = check_peer(steps, options, server.address);
   if (contact && contact->wire_version == 0) {
@@ -115,25 +118,35 @@ void report_row(Report& report, const Row& row) {
   std::string fact = row.at("address");
   if (reachable) {
     const unsigned version = row.at("wire_version");
-    const unsigned rails = row.at("rails");
-    fact += text(" is {}: wire version {}, {} rail{}, round trip {}", method_text(version), version,
-                 rails, rails == 1 ? "" : "s",
+    fact += text(" is {}: wire version {}, {}, key {}, round trip {}", method_text(version),
+                 version, counted(row.at("rails"), "rail"), row.at("key").get<std::string>(),
                  format_duration(Duration{row.at("round_trip_ns").get<std::int64_t>()}));
   } else {
     fact += " cannot be reached";
   }
   const std::string name = row.at("name");
   if (row.at("trouble").is_null()) return report.ok(name, fact);
-  report.add(reachable ? Level::warning : Level::problem, name,
+  report.add(reachable && row.at("level") == "warning" ? Level::warning : Level::problem, name,
              text("{}; {}", fact, row.at("trouble").get<std::string>()),
              row.at("remedy").get<std::string>());
 }
 
 }  // namespace
 
-void check_cluster(Report& report, const Options& options, const std::string& path) {
+void check_cluster(Report& report, Options options, const std::string& path) {
+  const Cluster cluster = read_cluster(report, path);
+  if (const auto theirs = parse_options(cluster.options, ""); !theirs) {
+    report.problem("options", theirs.error().message, "run `sluice doctor --config` on the file");
+  } else if (options.key_file.path.empty()) {
+    options.key_file = theirs->options.key_file;
+    options.keyless = theirs->options.keyless;
+  }
+  options.stock_dialect = false;  // Or every server would look like stock.
+  const std::optional<Options> keyed = check_keys(report, options);
+  if (!keyed) return;
+
   std::vector<Server> servers;
-  for (const Alias& alias : read_aliases(report, path)) {
+  for (const Alias& alias : cluster.aliases) {
     const std::size_t before = servers.size();
     for (const char* scheme : {"ib", "rdma"}) {
       if (const auto address = alias.address_for(scheme)) servers.push_back({alias.name, *address});
@@ -143,7 +156,7 @@ void check_cluster(Report& report, const Options& options, const std::string& pa
                      "see BMIModules and its Alias");
     }
   }
-  const std::vector<Row> rows = examine_servers(options, servers);
+  const std::vector<Row> rows = examine_servers(*keyed, servers);
   for (const Row& row : rows) report_row(report, row);
   report.attach("servers", Row(rows).dump());
 }

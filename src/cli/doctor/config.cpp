@@ -104,6 +104,7 @@ std::optional<Options> check_bmi_options(Report& report, const Line& line,
     report.warning("options", line.about(complaint), kRemedy);
   }
   if (parsed->warnings.empty()) report.ok("options", options);
+  check_key_options(report, line, parsed->options);
   return parsed->options;
 }
 

@@ -40,9 +40,10 @@ bool check_address_list(Report& report, const Line& line, std::string_view list)
 std::optional<Options> check_bmi_options(Report& report, const Line& line,
                                          std::string_view options);
 
-// admission.cpp: for a configuration that has `allow`. TrustedNetwork is bmi_tcp's own.
-void check_open_modules(Report& report, const Line& line, const std::vector<std::string>& schemes,
-                        bool has_trusted_network);
+// admission.cpp. TrustedNetwork is bmi_tcp's own.
+void check_key_options(Report& report, const Line& line, const Options& options);
+void check_open_modules(Report& report, const Line& line, const Options& options,
+                        const std::vector<std::string>& schemes, bool has_trusted_network);
 void check_server_is_allowed(Report& report, const std::vector<IpRange>& allow, const Alias& server,
                              Level gravity);
 

@@ -25,9 +25,11 @@ void examine(Report& report, const Settings& settings) {
   describe_system(report);
   if (settings.pid) return check_process(report, static_cast<pid_t>(*settings.pid));
 
-  const std::optional<Options> options = check_options(report);
+  const std::optional<Options> written = check_options(report);
+  if (!written) return;
+  if (!settings.cluster.empty()) return check_cluster(report, *written, settings.cluster);
+  const std::optional<Options> options = check_keys(report, *written);
   if (!options) return;
-  if (!settings.cluster.empty()) return check_cluster(report, *options, settings.cluster);
   if (settings.address) {
     check_peer(report, *options, *settings.address);
     return;

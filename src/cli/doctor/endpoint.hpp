@@ -32,6 +32,9 @@ class Endpoint : Immovable {
   Result<std::shared_ptr<const verbs::PortTable>> ports() { return engine().adapters().ports(); }
   // The latest warning of the library, if it has not been taken yet.
   std::string take_complaint();
+  const std::optional<KeyRefusal>& latest_key_refusal() {
+    return engine().runtime().latest_key_refusal;
+  }
 
  private:
   protocol::Engine& engine() { return shared_.engine(); }

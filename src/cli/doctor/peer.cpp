@@ -7,6 +7,7 @@
 #include "cli/doctor/endpoint.hpp"
 #include "cli/fabric.hpp"
 #include "cli/units.hpp"
+#include "connect/admission.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
@@ -62,6 +63,13 @@ protocol::Peer* check_connection(Report& report, Endpoint& endpoint, std::string
   }
   report.ok(transport, scheme == "ib" ? text("port {} takes connections", where.port)
                                       : "an RDMA device has a route there");
+  if (const auto& refusal = endpoint.latest_key_refusal(); !peer && refusal) {
+    report.problem(
+        "key", refusal->cause.message,
+        "name the server's key with SLUICE_OPTIONS=key_file=PATH; `sluice options --pid` "
+        "there shows which it has");
+    return nullptr;
+  }
   if (!peer) {
     report.problem("handshake", peer.error().message, remedy_for(peer.error()));
     return nullptr;
@@ -75,6 +83,18 @@ protocol::Peer* check_connection(Report& report, Endpoint& endpoint, std::string
                    end == std::string::npos ? "" : warning.substr(end + 2));
   }
   return *peer;
+}
+
+void check_proof(Report& report, const Options& options, const protocol::Peer& peer) {
+  if (peer.key()) {
+    report.ok("key", text("both ends have proved {}", to_string(*peer.key())));
+  } else if (connect::needs_key(options, peer.remote().value().address)) {
+    report.problem("key",
+                   "the peer has no key and lets anybody in, so nodes with one will refuse it",
+                   "run Sluice there with key_file, or list its address in keyless");
+  } else if (!options.key_file.keys.empty()) {
+    report.note("key", "the peer has none, and its address is in keyless");
+  }
 }
 
 std::string granted_text(link::Link& link) {
@@ -217,7 +237,10 @@ std::optional<Contact> check_peer(Report& report, const Options& options,
   }
   if (!check_name(report, *where)) return std::nullopt;
 
-  Endpoint endpoint{options};
+  // A peer that lacks the key is examined all the same. It is sent nothing of value.
+  Options lenient = options;
+  lenient.keyless = {IpRange{{}, 0}};
+  Endpoint endpoint{lenient};
   if (const Status started = endpoint.start(scheme); !started) {
     report.problem("this host", started.error().message, "run `sluice doctor` with no address");
     return std::nullopt;
@@ -236,6 +259,7 @@ std::optional<Contact> check_peer(Report& report, const Options& options,
   } else {
     report.ok("dialect", text("native, version {}: the peer is Sluice", dialect.version));
   }
+  check_proof(report, options, *peer);
   report.ok("granted", granted_text(link));
   const auto round_trip = check_packets(report, endpoint, *peer, describe_path(report, link));
   if (!round_trip) return std::nullopt;
@@ -245,7 +269,7 @@ std::optional<Contact> check_peer(Report& report, const Options& options,
     check_unpaired_ports(report, verbs::allowed_ports(**table, options), rails);
   }
   const auto working = static_cast<std::size_t>(std::ranges::count_if(rails, works));
-  return Contact{dialect.version, std::max<std::size_t>(working, 1), *round_trip};
+  return Contact{dialect.version, std::max<std::size_t>(working, 1), *round_trip, peer->key()};
 }
 
 bool check_loopback(Report& report, const Options& options, const Usable& way, Level gravity) {

@@ -8,6 +8,8 @@
 
 namespace sluice::cli::doctor {
 
+constexpr std::size_t kAmplePinLimit = 32 * sluice::kMiB;  // As in the alert rules.
+
 void check_process(Report& report, pid_t pid) {
   const auto samples = stat::sample_process(pid);
   if (!samples) {
@@ -24,6 +26,10 @@ void check_process(Report& report, pid_t pid) {
                               size_text(sample.value("pinned_limit_bytes"))));
     for (const auto& [kind, evidence, advice] : stat::faults_of(sample)) {
       report.problem(kind, evidence, advice);
+    }
+    if (const std::uint64_t limit = sample.value("pinned_limit_bytes"); limit < kAmplePinLimit) {
+      report.warning("lock limit", text("it may pin only {}", size_text(limit)),
+                     "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit");
     }
     for (const char* counter : {"link_failures", "adapter_failures", "refused_peers"}) {
       if (sample.value(counter) == 0) continue;

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "cli/output.hpp"
+#include "cli/strings.hpp"
 
 namespace sluice::cli::doctor {
 namespace {
@@ -15,10 +16,6 @@ std::string tamed(std::string_view foreign) {
   std::string safe{foreign};
   std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return safe;
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return text("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace

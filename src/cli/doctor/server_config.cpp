@@ -93,8 +93,9 @@ class ServerConfig {
     }
     const std::optional<Options> parsed =
         check_bmi_options(report_, options.line, options.values.front());
-    if (!parsed || parsed->allow.empty()) return;
-    check_open_modules(report_, options.line, listening_.schemes, has_trusted_network_);
+    if (!parsed) return;
+    check_open_modules(report_, options.line, *parsed, listening_.schemes, has_trusted_network_);
+    if (parsed->allow.empty()) return;
     for (const Alias& server : aliases_) {
       // A lone server has nobody to call.
       check_server_is_allowed(report_, parsed->allow, server,

@@ -94,6 +94,19 @@ std::optional<Options> check_options(Report& report) {
   return parsed->options;
 }
 
+std::optional<Options> check_keys(Report& report, const Options& options) {
+  const auto keyed = with_keys(options);
+  if (!keyed) {
+    report.problem("key", keyed.error().message, "");
+    return std::nullopt;
+  }
+  for (const Key& key : keyed->key_file.keys) {
+    report.ok("key",
+              text("{} holds {}", printable(keyed->key_file.path), to_string(key.fingerprint())));
+  }
+  return *keyed;
+}
+
 bool check_kernel_devices(Report& report, const std::vector<std::string>& listed) {
   // The soft adapter hides the kernel's devices, and that is no fault while it has its own.
   if (on_soft_adapter() && !listed.empty()) return true;

@@ -11,6 +11,7 @@ namespace sluice::cli::stat {
 namespace {
 
 constexpr Duration kStuckAfter = std::chrono::seconds{10};
+constexpr Duration kRefusalStands = std::chrono::minutes{1};
 
 struct Wait {
   std::string_view name;  // As in the snapshot.
@@ -81,6 +82,13 @@ std::vector<Fault> faults_of(const Sample& sample) {
   add("rail", "lost", rails, "check the cables of those ports, at both ends");
   add("resume", "waiting for a new link", paused,
       "the log gives the cause; look at the path to those peers");
+  if (const auto& refusal = sample.key_refusal;
+      refusal && Duration{refusal->age_ns} < kRefusalStands) {
+    found.push_back({"key",
+                     text("a handshake with {} failed {} ago: {}", refusal->host,
+                          format_duration(Duration{refusal->age_ns}), refusal->why),
+                     "compare the keys that `sluice options --pid` shows here and there"});
+  }
   if (sample.oldest && is_stuck(*sample.oldest)) found.push_back(stuck_fault(*sample.oldest));
   return found;
 }

@@ -44,6 +44,15 @@ Json operation_json(const OperationSample& operation) {
           {"age_ns", operation.age_ns}};
 }
 
+Json histogram_json(const HistogramSample& times) {
+  Json buckets = Json::array();
+  for (const std::uint64_t count : times.counts) {
+    const auto bound = times.bound_ns(buckets.size());
+    buckets.push_back({{"up_to_ns", bound ? Json(*bound) : Json{}}, {"count", count}});
+  }
+  return {{"count", times.count()}, {"sum_ns", times.sum_ns}, {"buckets", buckets}};
+}
+
 Json peer_json(const Period& period, const PeerActivity& activity) {
   const PeerSample& peer = *activity.peer;
   return with_traffic(peer, activity.rates,
@@ -58,7 +67,8 @@ Json peer_json(const Period& period, const PeerActivity& activity) {
                        {"waiting_share", activity.waiting_share},
                        {"held_by_us", peer.held_by_us},
                        {"holds_us", peer.holds_us},
-                       {"rails", rails_json(period, peer)}});
+                       {"rails", rails_json(period, peer)},
+                       {"key", peer.key.empty() ? Json{} : Json(peer.key)}});
 }
 
 Json period_json(const Period& period, const Listing& listing) {
@@ -76,7 +86,14 @@ Json period_json(const Period& period, const Listing& listing) {
             {"hosts", Json::array()},
             {"ports", Json::object()},
             {"oldest_operation", now.oldest ? operation_json(*now.oldest) : Json{}},
-            {"faults", Json::array()}};
+            {"faults", Json::array()},
+            {"times", Json::object()},
+            {"options", Json::object()},
+            {"keys", now.keys}};
+  for (const HistogramSample& times : period.histograms()) {
+    json["times"][times.name] = histogram_json(times);
+  }
+  for (const OptionSample& option : now.options) json["options"][option.key] = option.value;
   for (const auto& [kind, evidence, advice] : faults_of(now)) {
     json["faults"].push_back({{"kind", kind}, {"evidence", evidence}, {"advice", advice}});
   }

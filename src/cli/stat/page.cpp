@@ -76,6 +76,25 @@ std::string verdict_lines(const Period& period) {
   return "\nNo budget holds transfers back here. If they are slow, look at the other end.\n";
 }
 
+std::string time_table(const Period& period) {
+  constexpr std::string_view kRow = "{:<14} {:>11} {:>11} {:>11} {:>11} {:>11}\n";
+  std::string rows;
+  for (const HistogramSample& times : period.histograms()) {
+    if (times.count() == 0) continue;
+    const auto within = [&](double percent) {
+      const auto bound = times.bound_ns(times.bucket_of(percent));
+      return bound ? time_text(*bound) : "longer";
+    };
+    std::string name = "  " + times.name;
+    std::ranges::replace(name, '_', ' ');
+    rows += text(kRow, name, format_count(times.count()), time_text(times.sum_ns / times.count()),
+                 within(50), within(99), within(100));
+  }
+  if (rows.empty()) return "";
+  return "\n" + text(kRow, "Times", "count", "mean", "half within", "99% within", "all within") +
+         rows;
+}
+
 std::string present_state(const PeerSample& peer) {
   if (peer.paused()) return peer.waits_for;
   if (peer.holds_us) return "its backlog";
@@ -155,7 +174,7 @@ std::string to_page(const Period& period, const Listing& listing) {
       request_table("Hosts", period.busiest_hosts(listing.hosts, listing.host_order));
   return text("{} ({}), {}://, Sluice {}, up {}; over the last {:.1f} s\n", now.program, now.pid,
               now.scheme, now.release, time_text(now.uptime_ns), period.seconds()) +
-         summary_lines(period) + verdict_lines(period) + peers +
+         summary_lines(period) + verdict_lines(period) + time_table(period) + peers +
          peer_table("Most stalled", period.most_stalled(listing.peers)) +
          rail_table(period, busiest) + hosts;
 }

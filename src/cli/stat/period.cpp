@@ -86,6 +86,17 @@ double Period::rate(std::string_view counter) const {
   return static_cast<double>(growth(counter)) / seconds();
 }
 
+std::vector<HistogramSample> Period::histograms() const {
+  std::vector<HistogramSample> gains = last_.histograms;
+  for (HistogramSample& now : gains) {
+    const auto before = std::ranges::find(first_.histograms, now.name, &HistogramSample::name);
+    if (before == first_.histograms.end() || before->counts.size() != now.counts.size()) continue;
+    now.sum_ns = gain(before->sum_ns, now.sum_ns);
+    std::ranges::transform(before->counts, now.counts, now.counts.begin(), gain);
+  }
+  return gains;
+}
+
 Rates Period::rates_of(const TrafficSample* before, const TrafficSample& now) const {
   const auto rate_of = [&](std::uint64_t TrafficSample::* total) {
     return static_cast<double>(gain(before == nullptr ? 0 : before->*total, now.*total)) /

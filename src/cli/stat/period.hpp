@@ -52,6 +52,9 @@ class Period {
   [[nodiscard]] std::uint64_t growth(std::string_view counter) const;
   [[nodiscard]] double rate(std::string_view counter) const;
 
+  // With only what was added in the period.
+  [[nodiscard]] std::vector<HistogramSample> histograms() const;
+
   // At most `count` of each. Only the last leaves any out: those that have not waited.
   [[nodiscard]] std::vector<HostActivity> busiest_hosts(std::size_t count, Order order) const;
   [[nodiscard]] std::vector<PeerActivity> busiest(std::size_t count, Order order) const;

@@ -11,13 +11,13 @@
 #include <set>
 
 #include "cli/files.hpp"
-#include "connect/status_socket.hpp"
+#include "connect/local_service.hpp"
 
 namespace sluice::cli::stat {
 namespace {
 
 constexpr timeval kPatience{.tv_sec = 5, .tv_usec = 0};
-constexpr std::size_t kLargestSnapshot = 256 * kMiB;
+constexpr std::size_t kLargestAnswer = 256 * kMiB;
 
 sluice::Failure not_the_owner() {
   return failure(Errc::not_permitted, "only its owner and root may look at it");
@@ -28,13 +28,13 @@ sluice::Failure no_answer(int error_number) {
   return failure(Errc::timed_out, "it has not answered for {} s; is it stopped?", kPatience.tv_sec);
 }
 
-Result<Descriptor> call_process(pid_t pid, std::string_view scheme) {
+Result<Descriptor> call_process(pid_t pid, std::string_view scheme, connect::Service service) {
   auto call = Descriptor::from_call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket");
   if (!call) return call;
   for (const int limit : {SO_SNDTIMEO, SO_RCVTIMEO}) {
     setsockopt(call->number(), SOL_SOCKET, limit, &kPatience, sizeof kPatience);
   }
-  const connect::StatusAddress address{pid, scheme};
+  const connect::ServiceAddress address{pid, scheme, service};
   if (TEMP_FAILURE_RETRY(::connect(call->number(), address.raw(), address.size())) != 0) {
     return no_answer(errno);
   }
@@ -47,16 +47,16 @@ Result<Descriptor> call_process(pid_t pid, std::string_view scheme) {
   return call;
 }
 
-Result<Sample> read_sample(const Descriptor& call) {
-  std::string snapshot;
+Result<std::string> read_answer(const Descriptor& call) {
+  std::string answer;
   std::array<char, 64 * 1024> block{};
-  while (snapshot.size() < kLargestSnapshot) {
+  while (answer.size() < kLargestAnswer) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(call.number(), block.data(), block.size()));
     if (count < 0) return no_answer(errno);
     if (count == 0) break;
-    snapshot.append(block.data(), static_cast<std::size_t>(count));
+    answer.append(block.data(), static_cast<std::size_t>(count));
   }
-  return parse_snapshot(snapshot);
+  return answer;
 }
 
 bool shares_namespace(std::string_view kind, pid_t pid) {
@@ -110,7 +110,7 @@ sluice::Failure explain_silence(pid_t pid) {
 }  // namespace
 
 std::vector<pid_t> listed_processes(std::istream& sockets) {
-  const std::string marker = text(" @{}", connect::StatusAddress::kPrefix);
+  const std::string marker = text(" @{}", connect::ServiceAddress::kPrefix);
   std::set<pid_t> pids;
   for (std::string line; std::getline(sockets, line);) {
     const std::size_t name = line.find(marker);
@@ -126,7 +126,9 @@ std::vector<pid_t> listed_processes(std::istream& sockets) {
 Result<std::vector<Sample>> sample_process(pid_t pid) {
   std::vector<Sample> samples;
   for (const char* scheme : {"ib", "rdma"}) {
-    auto sample = call_process(pid, scheme).and_then(read_sample);
+    auto sample = call_process(pid, scheme, connect::Service::status)
+                      .and_then(read_answer)
+                      .and_then(parse_snapshot);
     if (!sample && sample.error().code == Errc::refused) continue;
     if (!sample) return forward_failure(sample);
     sample->pid = pid;
@@ -135,6 +137,14 @@ Result<std::vector<Sample>> sample_process(pid_t pid) {
   }
   if (samples.empty()) return explain_silence(pid);
   return samples;
+}
+
+Result<std::string> send_change(pid_t pid, std::string_view scheme, std::string_view request) {
+  const auto call = call_process(pid, scheme, connect::Service::changes);
+  if (!call) return forward_failure(call);
+  const ssize_t sent = send(call->number(), request.data(), request.size(), MSG_NOSIGNAL);
+  if (sent < 0 || shutdown(call->number(), SHUT_WR) != 0) return no_answer(errno);
+  return read_answer(*call);
 }
 
 Survey survey(const std::vector<pid_t>& named) {

@@ -28,4 +28,7 @@ std::vector<pid_t> listed_processes(std::istream& sockets);
 // A sample of each method that the process runs. If there is none, the error says why.
 Result<std::vector<Sample>> sample_process(pid_t pid);
 
+// Returns the method's answer. connect/live_change.hpp has the form of both.
+Result<std::string> send_change(pid_t pid, std::string_view scheme, std::string_view request);
+
 }  // namespace sluice::cli::stat

@@ -13,26 +13,39 @@ std::string label(std::string_view name, std::string_view value) {
   return text("{}=\"{}\"", name, escaped(value, "\\\""));
 }
 
+std::string seconds_text(std::uint64_t ns) {
+  constexpr std::uint64_t kBillion = 1'000'000'000;
+  return text("{}.{:09}", ns / kBillion, ns % kBillion);
+}
+
 // A metric's samples must stand together, whichever process they come from.
 class Exposition {
  public:
   // Names it as Prometheus likes: nanoseconds become seconds, and what only grows ends in _total.
   void add(const CounterSample& counter, std::string_view labels) {
-    constexpr std::uint64_t kBillion = 1'000'000'000;
     std::string name = "sluice_" + counter.name;
     std::string value = std::to_string(counter.value);
     if (name.ends_with("_ns")) {
       name.replace(name.size() - 2, 2, "seconds");
-      value = text("{}.{:09}", counter.value / kBillion, counter.value % kBillion);
+      value = seconds_text(counter.value);
     }
     if (counter.only_grows) name += "_total";
+    family_of(name, counter.help, counter.only_grows ? "counter" : "gauge") +=
+        text("{}{{{}}} {}\n", name, labels, value);
+  }
 
-    std::string& family = families_[name];
-    if (family.empty()) {
-      family = text("# HELP {0} {1}\n# TYPE {0} {2}\n", name, escaped(counter.help, "\\"),
-                    counter.only_grows ? "counter" : "gauge");
+  void add_histogram(const HistogramSample& times, std::string_view labels) {
+    const std::string name = text("sluice_{}_duration_seconds", times.name);
+    std::string& family = family_of(name, times.help, "histogram");
+    std::uint64_t seen = 0;
+    for (std::size_t bucket = 0; bucket < times.counts.size(); ++bucket) {
+      const auto bound = times.bound_ns(bucket);
+      seen += times.counts[bucket];
+      family += text("{}_bucket{{{},{}}} {}\n", name, labels,
+                     label("le", bound ? seconds_text(*bound) : "+Inf"), seen);
     }
-    family += text("{}{{{}}} {}\n", name, labels, value);
+    family += text("{0}_sum{{{1}}} {2}\n{0}_count{{{1}}} {3}\n", name, labels,
+                   seconds_text(times.sum_ns), seen);
   }
 
   [[nodiscard]] std::string whole() const {
@@ -42,6 +55,14 @@ class Exposition {
   }
 
  private:
+  std::string& family_of(const std::string& name, std::string_view help, const char* type) {
+    std::string& family = families_[name];
+    if (family.empty()) {
+      family = text("# HELP {0} {1}\n# TYPE {0} {2}\n", name, escaped(help, "\\"), type);
+    }
+    return family;
+  }
+
   std::map<std::string, std::string> families_;
 };
 
@@ -83,6 +104,9 @@ void add_health(Exposition& metrics, const Sample& now, const std::string& label
     lost.value += static_cast<std::uint64_t>(std::ranges::count_if(peer.rails, &RailSample::lost));
   }
   for (const CounterSample& gauge : {resuming, stock, lost}) metrics.add(gauge, labels);
+  metrics.add({"keys", "Shared keys in force", false, now.keys.size()}, labels);
+  metrics.add({"keyless_peers", "Peers that have proved no key", false, now.connections_with("")},
+              labels);
 
   // Only a stuck one is named, or each scrape would begin a new series.
   const OperationSample oldest = now.oldest.value_or(OperationSample{});
@@ -136,6 +160,7 @@ std::string to_prometheus(std::span<const Period> periods, std::span<const Unrea
                 labels + ',' + label("version", now.release));
     metrics.add({"uptime_ns", "Time since the method started", false, now.uptime_ns}, labels);
     for (const CounterSample& counter : now.counters) metrics.add(counter, labels);
+    for (const HistogramSample& times : now.histograms) metrics.add_histogram(times, labels);
     add_health(metrics, now, labels);
     for (const HostActivity& row : period.busiest_hosts(listing.hosts, listing.host_order)) {
       add_host(metrics, *row.host, labels);

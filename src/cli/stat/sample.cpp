@@ -7,12 +7,6 @@
 namespace sluice::cli::stat {
 namespace {
 
-std::string_view take_until(std::string_view& rest, char divider) {
-  const std::string_view taken = rest.substr(0, rest.find(divider));
-  rest.remove_prefix(std::min(taken.size() + 1, rest.size()));
-  return taken;
-}
-
 // Hands out a record's fields in order, and remembers whether all were there and well formed.
 class Record {
  public:
@@ -24,6 +18,9 @@ class Record {
     return printable(field);
   }
 
+  // It may be empty, or long.
+  std::string sentence() { return printable(take_until(rest_, '\t'), SIZE_MAX); }
+
   std::string identifier() {
     std::string name = word();
     sound_ &= name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
@@ -32,17 +29,31 @@ class Record {
 
   template <typename Number = std::uint64_t>
   Number number() {
-    const std::string_view field = take_until(rest_, '\t');
-    Number value{};
-    const auto [stop, error] = std::from_chars(field.begin(), field.end(), value);
-    sound_ &= error == std::errc{} && stop == field.end();
-    return value;
+    return parse<Number>(take_until(rest_, '\t'));
+  }
+
+  // From one to `most`.
+  std::vector<std::uint64_t> numbers(std::size_t most) {
+    std::vector<std::uint64_t> all;
+    for (std::string_view field = take_until(rest_, '\t'); !field.empty();) {
+      all.push_back(parse<std::uint64_t>(take_until(field, ' ')));
+    }
+    sound_ &= !all.empty() && all.size() <= most;
+    return all;
   }
 
   [[nodiscard]] bool has_more() const { return !rest_.empty(); }
   [[nodiscard]] bool sound() const { return sound_; }
 
  private:
+  template <typename Number>
+  Number parse(std::string_view field) {
+    Number value{};
+    const auto [stop, error] = std::from_chars(field.begin(), field.end(), value);
+    sound_ &= error == std::errc{} && stop == field.end();
+    return value;
+  }
+
   std::string_view rest_;
   bool sound_ = true;
 };
@@ -70,6 +81,8 @@ void add_connection(PeerSample& peer, Record& record) {
   peer.held_by_us |= record.number() != 0;
   peer.holds_us |= record.number() != 0;
   if (record.has_more()) peer.requests += record.number();  // Release 0.1.0 ends here.
+  peer.key = record.sentence();
+  if (peer.key == "-") peer.key.clear();
 }
 
 HostSample read_host(Record& record) {
@@ -111,6 +124,11 @@ std::size_t PeerSample::place_of(const RailSample& like) const {
   return static_cast<std::size_t>(found - rails.begin());
 }
 
+std::uint64_t Sample::connections_with(const std::string& key) const {
+  const auto found = connections_by_key.find(key);
+  return found == connections_by_key.end() ? 0 : found->second;
+}
+
 std::uint64_t Sample::value(std::string_view counter) const {
   const auto found = std::ranges::find(counters, counter, &CounterSample::name);
   return found == counters.end() ? 0 : found->value;
@@ -140,7 +158,9 @@ Result<Sample> parse_snapshot(std::string_view snapshot) {
     } else if (kind == "counter") {
       sample.counters.push_back(read_counter(record));
     } else if (kind == "peer") {
-      add_connection(peers[record.word()], record);
+      PeerSample& peer = peers[record.word()];
+      add_connection(peer, record);
+      ++sample.connections_by_key[peer.key];
     } else if (kind == "rail") {
       add_rail(peers[record.word()], record);
     } else if (kind == "host") {
@@ -149,6 +169,15 @@ Result<Sample> parse_snapshot(std::string_view snapshot) {
       sample.ports.push_back({record.word(), record.identifier()});
     } else if (kind == "oldest") {
       sample.oldest = {record.word(), record.identifier(), record.identifier(), record.number()};
+    } else if (kind == "option") {
+      sample.options.push_back({record.identifier(), record.word() == "live", record.sentence()});
+    } else if (kind == "key") {
+      sample.keys.push_back(record.identifier());
+    } else if (kind == "refusal") {
+      sample.key_refusal = {record.word(), record.number(), record.sentence()};
+    } else if (kind == "histogram") {
+      sample.histograms.push_back({record.identifier(), record.word(), record.number(),
+                                   record.number(), record.numbers(64)});
     }
     if (!record.sound()) return failure(Errc::protocol, "cannot read \"{}\"", printable(line));
   }

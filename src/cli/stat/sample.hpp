@@ -4,12 +4,14 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/error.hpp"
+#include "cli/stat/histogram_sample.hpp"
 
 namespace sluice::cli::stat {
 
@@ -58,6 +60,7 @@ struct PeerSample : TrafficSample {
 
   std::string device;
   std::string dialect;
+  std::string key;  // Its fingerprint; empty if none was proved.
   std::uint64_t outstanding = 0;
   std::uint64_t window = 0;
   std::int64_t credits = 0;
@@ -81,9 +84,22 @@ struct OperationSample {
   std::uint64_t age_ns = 0;  // At least.
 };
 
+struct OptionSample {
+  std::string key;
+  bool live = false;
+  std::string value;
+};
+
+struct RefusalSample {
+  std::string host;
+  std::uint64_t age_ns = 0;
+  std::string why;
+};
+
 struct Sample {
   // 0 if there is none of that name.
   [[nodiscard]] std::uint64_t value(std::string_view counter) const;
+  [[nodiscard]] std::uint64_t connections_with(const std::string& key) const;
   [[nodiscard]] const PeerSample* find_peer(std::string_view name) const;
   [[nodiscard]] const HostSample* find_host(std::string_view name) const;
 
@@ -97,6 +113,11 @@ struct Sample {
   std::vector<HostSample> hosts;  // By name.
   std::vector<PortSample> ports;
   std::optional<OperationSample> oldest;
+  std::vector<OptionSample> options;
+  std::vector<std::string> keys;                            // Their fingerprints.
+  std::map<std::string, std::uint64_t> connections_by_key;  // Under "" those with none.
+  std::optional<RefusalSample> key_refusal;                 // The latest.
+  std::vector<HistogramSample> histograms;
 };
 
 // All text in the result is printable ASCII. The pid and the program are left to the caller.
