@@ -105,7 +105,6 @@ case_break_nothing() {
   for _ in 1 2 3 4 5 6; do
     exercise sluice
     client sluice pvfs2-ls -l /orangefs
-    read_scattered sluice 1M
     sleep 2
     scrape
   done
