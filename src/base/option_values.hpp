@@ -161,8 +161,10 @@ struct Ranges {
 struct RangesOrNone {
   static Status read(std::vector<IpRange>& field, std::string_view value) {
     const std::vector<std::string_view> items = split_items(value);
-    if (items.empty() || (items.size() == 1 && lowercase(items[0]) == "none")) return {};
-    return Ranges::read(field, value);
+    const bool none = items.empty() || (items.size() == 1 && lowercase(items[0]) == "none");
+    if (!none) return Ranges::read(field, value);
+    field.clear();
+    return {};
   }
   static std::string write(const std::vector<IpRange>& ranges) {
     return ranges.empty() ? "none" : Ranges::write(ranges);

@@ -115,9 +115,9 @@ KeyExchange Call::begin_key_exchange() {
   if (keys.empty()) return {};
   wire::Nonce nonce{};
   must(draw_random(nonce));
-  const bool needed = needs_key(options(), remote_.address) ||
-                      (redials() && engine().peers().peer_of(session_.value()).key());
-  return {keys, needed ? KeyExchange::Peer::needs_key : KeyExchange::Peer::may_be_keyless, nonce};
+  using enum KeyExchange::Peer;
+  if (redials() && engine().peers().peer_of(session_.value()).key()) return {keys, had_key, nonce};
+  return {keys, connect::needs_key(options(), remote_.address) ? needs_key : may_be_keyless, nonce};
 }
 
 void Call::refuse_over_key(const Failure& failed) {
@@ -133,7 +133,7 @@ Task<bool> Call::find_session(const wire::Offer& theirs) {
   set_step("looking for the session that it would resume");
   if (!key_ && !options().key_file.keys.empty() &&
       engine().peers().has_proved_key(identity_.secret)) {
-    refuse_over_key(failure(Errc::not_permitted, "the peer has no key, and its session had one"));
+    refuse_over_key(KeyExchange::key_dropped());
   }
   for (;;) {
     const session::Way way = must(engine().peers().make_way(identity_));

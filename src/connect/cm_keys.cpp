@@ -1,13 +1,17 @@
 #include "connect/cm_keys.hpp"
 
-#include <algorithm>
+#include <array>
 #include <utility>
 
 namespace sluice::connect {
 namespace {
 
-IpAddress local_address(const CmId& id) {
-  return SocketAddress{*rdma_get_local_addr(id.handle())}.endpoint().address;
+IpEndpoint near_end(const CmId& id) {
+  return SocketAddress{*rdma_get_local_addr(id.handle())}.endpoint();
+}
+
+IpEndpoint far_end(const CmId& id) {
+  return SocketAddress{*rdma_get_peer_addr(id.handle())}.endpoint();
 }
 
 // InfiniBand pads private data with zeros.
@@ -16,11 +20,13 @@ wire::Bytes offer_in(const CmEvent& event) {
 }
 
 // These offers have no path, so it is the addresses that make a proof useless to a go-between.
-Transcript transcript_of(const IpAddress& connector, const IpAddress& acceptor, wire::Bytes request,
-                         wire::Bytes challenge) {
+Transcript transcript_of(const IpAddress& connector, const IpEndpoint& acceptor,
+                         wire::Bytes request, wire::Bytes challenge) {
+  const std::array port{wire::Le16{acceptor.port}};
   return Transcript{"rdma"}
       .add(std::as_bytes(std::span{connector.bytes}))
-      .add(std::as_bytes(std::span{acceptor.bytes}))
+      .add(std::as_bytes(std::span{acceptor.address.bytes}))
+      .add(std::as_bytes(std::span{port}))
       .add(request)
       .add(challenge);
 }
@@ -41,9 +47,12 @@ bool ConnectorKeys::is_challenge(const CmId& id, const CmEvent& rejection) {
   const auto theirs = wire::decode_offer(rejection.private_data);
   if (!theirs || !call_.vet(keys_.is_due(*theirs))) return false;
   if ((theirs->features & wire::kWrongKey) != 0) call_.refuse_over_key(keys_.wrong_key());
+  if ((theirs->features & wire::kChallengeUnknown) != 0) {
+    give_up(
+        failure(Errc::reset, "the peer has forgotten its challenge; it is flooded, or restarted"));
+  }
   if (!theirs->challenge || said_) return false;
-  const IpAddress acceptor = SocketAddress{*rdma_get_peer_addr(id.handle())}.endpoint().address;
-  said_ = transcript_of(local_address(id), acceptor, first_request_, offer_in(rejection));
+  said_ = transcript_of(near_end(id).address, far_end(id), first_request_, offer_in(rejection));
   response_ = must(keys_.respond(*theirs, *said_));
   return true;
 }
@@ -66,6 +75,7 @@ std::optional<wire::Offer> AcceptorKeys::check_response(const CmEvent& request) 
   const OpenChallenges::Entry* const first = challenges_.find(
       response->challenge, call_.remote().address, call_.engine().runtime().timers.now());
   if (first == nullptr) {
+    verdict_ = wire::kChallengeUnknown;
     call_.refuse_over_key(failure(Errc::not_permitted,
                                   "the peer answers a challenge that is not open: it replays a "
                                   "handshake, or was too slow"));
@@ -88,7 +98,7 @@ std::optional<std::vector<std::byte>> AcceptorKeys::challenge(
   std::vector<std::byte> bytes = answer_with(ours);
   const IpAddress& caller = call_.remote().address;
   challenges_.add({caller, theirs.value(),
-                   transcript_of(caller, local_address(id), offer_in(request), bytes),
+                   transcript_of(caller, near_end(id), offer_in(request), bytes),
                    call_.engine().runtime().timers.now()});
   return bytes;
 }

@@ -29,7 +29,7 @@ Transcript& Transcript::add(wire::Bytes part) {
 
 std::uint32_t KeyExchange::features() const {
   if (keys_.empty()) return 0;
-  return wire::kHasKey | (peer_ == Peer::needs_key ? wire::kNeedsKey : 0);
+  return wire::kHasKey | (demands_key() ? wire::kNeedsKey : 0);
 }
 
 std::optional<wire::Challenge> KeyExchange::challenge() const {
@@ -39,7 +39,8 @@ std::optional<wire::Challenge> KeyExchange::challenge() const {
 Result<bool> KeyExchange::is_due(const std::optional<wire::Offer>& theirs) const {
   const std::uint32_t their_features = theirs ? theirs->features : 0;
   if (!keys_.empty() && (their_features & wire::kHasKey) != 0) return true;
-  if ((features() & wire::kNeedsKey) != 0) {
+  if (peer_ == Peer::had_key) return key_dropped();
+  if (demands_key()) {
     return failure(Errc::not_permitted, "{}, or list its address in keyless",
                    theirs
                        ? "the peer has no key; give it key_file"
@@ -49,6 +50,10 @@ Result<bool> KeyExchange::is_due(const std::optional<wire::Offer>& theirs) const
     return failure(Errc::not_permitted, "the peer demands a key, and key_file is not set here");
   }
   return false;
+}
+
+Failure KeyExchange::key_dropped() {
+  return failure(Errc::not_permitted, "the peer has no key, and its session had one");
 }
 
 Result<wire::Response> KeyExchange::respond(const wire::Offer& theirs,

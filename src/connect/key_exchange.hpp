@@ -31,11 +31,13 @@ class Transcript {
 // One end's part in one handshake. Each error says which end lacks what.
 class KeyExchange {
  public:
-  enum class Peer : std::uint8_t { needs_key, may_be_keyless };
+  enum class Peer : std::uint8_t { needs_key, had_key, may_be_keyless };
 
   KeyExchange() = default;
   KeyExchange(Keys keys, Peer peer, const wire::Nonce& nonce)
       : keys_{std::move(keys)}, peer_{peer}, nonce_{nonce} {}
+
+  [[nodiscard]] bool demands_key() const { return !keys_.empty() && peer_ != Peer::may_be_keyless; }
 
   // For this end's offer.
   [[nodiscard]] std::uint32_t features() const;
@@ -43,6 +45,8 @@ class KeyExchange {
 
   // Whether a key is to be proved, or why the two cannot connect. A stock peer has no offer.
   [[nodiscard]] Result<bool> is_due(const std::optional<wire::Offer>& theirs) const;
+
+  static Failure key_dropped();
 
   // The connector's steps. The transcript holds the acceptor's challenge.
   [[nodiscard]] Result<wire::Response> respond(const wire::Offer& theirs,

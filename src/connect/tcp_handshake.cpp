@@ -70,11 +70,15 @@ class TcpSteps {
     }
     agree_on_terms();
     call_.expect(dialect_);
-    co_await connect_queue_pair();
+    // Whoever is at the other end of a connected queue pair can try to guess the keys of grants.
+    if (!proves_key_) co_await connect_queue_pair();
     acceptor_moves ? write_sync(SyncWord::ready) : write_offer();
     if (proves_key_) socket_.write(encode(must(keys_.respond(theirs_, transcript()))));
     co_await expect_ready();
-    if (proves_key_) co_await check_confirmation();
+    if (proves_key_) {
+      co_await check_confirmation();
+      co_await connect_queue_pair();
+    }
     establish();
     co_return dialect_;
   }
@@ -85,7 +89,8 @@ class TcpSteps {
     const bool native = !call_.options().stock_dialect;
     const std::optional<SyncWord> early = native ? early_word() : std::nullopt;
     // A redial has its place among the peers already, and may have been given up for a newer one.
-    if (early != SyncWord::redial) call_.admit();
+    // A caller that owes a proof takes no member's place meanwhile.
+    if (early != SyncWord::redial && !keys_.demands_key()) call_.admit();
     if (early == SyncWord::redial && socket_.hung_up()) give_up(failure(Errc::reset, "it gave up"));
     if (early != SyncWord::redial) co_await await_port();
     begin_choice();
@@ -115,6 +120,7 @@ class TcpSteps {
       co_await expect_ready();
     }
     if (proves_key_) co_await check_response();
+    if (word != SyncWord::redial && keys_.demands_key()) call_.admit();
     agree_on_terms();
     co_await find_session(word == SyncWord::redial);
     co_await connect_queue_pair();

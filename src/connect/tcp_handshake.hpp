@@ -9,7 +9,7 @@
 //      |<--------- offer --------------|   \ only if the acceptor had to move
 //      |-------- sync: ready --------->|   / to another port
 //      |--------- response ----------->|   only with keys; the challenge was in the offer
-//      |<- sync: ready, confirmation --|   both QPs are ready
+//      |<- sync: ready, confirmation --|   both QPs are ready; with keys the connector's is next
 //
 // A redial takes the same steps, and its offer names the session.
 //

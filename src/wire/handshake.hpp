@@ -73,6 +73,7 @@ constexpr std::uint32_t kHasKey = 1024;
 constexpr std::uint32_t kNeedsKey = 2048;    // Of the end that it is offered to.
 constexpr std::uint32_t kChallenges = 4096;  // On the wire only: it stands for Offer::challenge.
 constexpr std::uint32_t kWrongKey = 8192;    // In rdma_cm's rejection of a response.
+constexpr std::uint32_t kChallengeUnknown = 16384;  // The same.
 
 struct OfferedGid {
   GidKind kind;

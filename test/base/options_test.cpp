@@ -128,6 +128,10 @@ TEST(Options, AreWrittenAsTheyCouldBeTyped) {
   EXPECT_EQ(from_environment(written), set) << written;
 }
 
+TEST(Options, ALaterNoneTakesBackKeyless) {
+  EXPECT_EQ(from_environment("keyless=10.*,log=warning,keyless=None"), Options::defaults());
+}
+
 TEST(Options, OnlySomeCanChangeWhileRunning) {
   const Options before = from_environment("allow=10.*,keyless=10.1.*,key_file=/k,rails=2");
   EXPECT_EQ(change_options(before, "allow=11.*,keyless=none,log=debug,rails=2").value(),

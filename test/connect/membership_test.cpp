@@ -128,6 +128,17 @@ TEST_P(Members, DoNotStartWithoutASoundKeyFile) {
   }
 }
 
+TEST_P(TcpMembers, KeepTheirPlacesFromStrangersWhoStall) {
+  Process& server = start_server(keys("a", ",max_peers=1"));
+  const Socket stranger = Socket::connect(port_.port());
+  stranger.write(std::string(16, '\1') + std::string{"\5\0\0\0SLC?", 8});
+  ASSERT_EQ(stranger.read(kHelloBytes + kSyncBytes).substr(kHelloBytes), "SLC!");
+  greet(start_client(keys("a")), server);
+  Process& one_too_many = start_client(keys("a"));
+  EXPECT_PRED1(is_retryable, one_too_many.finish(one_too_many.send_unexpected({})));
+  EXPECT_TRUE(server.logs("(max_peers)"));
+}
+
 TEST_P(TcpMembers, RefuseOffersThatWereEditedOnTheWay) {
   Process& server = start_server(keys("a"));
   Relay relay{port_.port()};
@@ -144,6 +155,9 @@ TEST_P(TcpMembers, RefuseAServerThatOnlyClaimsTheKey) {
   const Socket entrance = Socket::reserve_port();
   entrance.listen();
   Process& client = start_client_at(entrance, keys("a"));
+  client.run([](Node&) {
+    when_next(Milestone::connected, [] { std::fputs("it has connected\n", stderr); });
+  });
   const Ticket send = client.send_unexpected({});
   const Socket near = entrance.accept();
   const Socket far = Socket::connect(port_.port());
@@ -154,6 +168,7 @@ TEST_P(TcpMembers, RefuseAServerThatOnlyClaimsTheKey) {
   near.write("SLC." + near.read(kResponseBytes).substr(kResponseBytes - kConfirmationBytes));
   EXPECT_PRED1(is_retryable, client.finish(send));
   EXPECT_TRUE(client.logs("has not proved it"));
+  EXPECT_EQ(client.log().find("it has connected"), std::string::npos);
 }
 
 TEST_P(TcpMembers, AreNotDisturbedByReplaysOrByWhoeverSawTheSecret) {
@@ -187,6 +202,36 @@ TEST_P(TcpMembers, AreNotDisturbedByReplaysOrByWhoeverSawTheSecret) {
   EXPECT_TRUE(server.logs("its session had one"));
 }
 
+TEST_P(CmMembers, RefuseAProofThatWasMadeForAnotherPort) {
+  Process& server = start_server(keys("a"));
+  const Socket decoy = Socket::reserve_port();
+  Process& go_between = spawn();
+  static std::optional<soft::test::Side> listener;
+  go_between.run([at = socket_address(host(), decoy.port())](Node&) mutable {
+    rdma_cm_id* const id = listener.emplace().new_id();
+    ASSERT_EQ(rdma_bind_addr(id, reinterpret_cast<sockaddr*>(&at)), 0);
+    ASSERT_EQ(rdma_listen(id, 1), 0);
+  });
+  Process& client = start_client_at(decoy, keys("a"));
+  const Ticket send = client.send_unexpected({});
+  go_between.run([to = socket_address(host(), port_.port())](Node&) {
+    for (int request = 0; request < 2; ++request) {
+      soft::test::Event asked = listener->next();
+      soft::test::Side caller;
+      caller.resolve(to);
+      asked.data.resize(kResponseBytes);
+      caller.connect(asked.data);
+      soft::test::Event reply = caller.next();
+      ASSERT_EQ(reply.type, RDMA_CM_EVENT_REJECTED);
+      reply.data.resize(64);
+      rdma_reject(asked.id, reply.data.data(), 64);
+    }
+  });
+  EXPECT_PRED1(is_retryable, client.finish(send));
+  expect_nobody_got_in(server, 1);
+  go_between.run([](Node&) { listener.reset(); });
+}
+
 TEST_P(CmMembers, AreNotDisturbedByReplays) {
   using Request = std::array<std::uint8_t, kResponseBytes>;
   auto [server, client] = start_pair(keys("a", ",rails=1"));
@@ -209,7 +254,7 @@ TEST_P(CmMembers, AreNotDisturbedByReplays) {
       return reply.data;
     };
     soft::test::Bytes replay{response.begin(), response.end()};
-    rejection_of(replay);
+    EXPECT_NE(rejection_of(replay).at(kFeaturesAt + 1) & 0x40, 0);
 
     // The same, under the number of a challenge that is open.
     soft::test::Bytes offer{'S', 'L', 'C', 'E', 32, 0, 2, 0, 1, 0, 0, 0, 0, 4, 0, 0, 0, 64};

@@ -110,7 +110,7 @@ TEST_P(Strangers, ALaterReleasesFeaturesAndFieldsAreIgnored) {
   client.send_unexpected({});
   relay.pass([](std::string& offer) {
     offer[kVersionAt] = 99;
-    offer[kFeaturesAt + 1] |= '\xc0';
+    offer[kFeaturesAt + 1] |= '\x80';
     offer.replace(kFeaturesAt + 2, 2, "\xff\xff");
     offer += "a later field";
   });

@@ -91,8 +91,7 @@ std::string time_table(const Period& period) {
                  within(50), within(99), within(100));
   }
   if (rows.empty()) return "";
-  return "\n" + text(kRow, "Times", "count", "mean", "half within", "99% within", "all within") +
-         rows;
+  return "\n" + text(kRow, "Times", "count", "mean", "half within", "99% within", "slowest") + rows;
 }
 
 std::string present_state(const PeerSample& peer) {
