@@ -70,7 +70,7 @@ case_key_is_rotated_under_a_copy() {
   format 3
   start sluice 1 2 3
   copy_during sluice add_key drop_key
-  server_shows '.keys as [$new] | all(.peers[]; .key == $new) and
+  server_shows '([.peers[].key] | unique) == .keys and
     (.counters | .resumes > 0 and .link_failures + .key_refusals == 0)' || fail "$("$sluice" stat "$(<server1.pid)")"
 }
 
@@ -157,7 +157,7 @@ case_break_by_a_flood() {
   start_watched
   keep_writing trickle 200000
   eventually 15 server_shows "any(.peers[]; .bytes_received > 5e5 and .requests < 100)"
-  ip route replace local $host dev lo src 127.0.0.9 table local
+  ip route replace local "$host" dev lo src 127.0.0.9 table local
   client sluice pvfs2-cp -b 100 /dev/zero /orangefs/flood &
   eventually 15 busiest_host_is 127.0.0.9
   expect_alert SluiceFlood server1
