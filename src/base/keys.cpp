@@ -21,6 +21,15 @@ const unsigned char* as_sodium(const void* bytes) {
   return static_cast<const unsigned char*>(bytes);
 }
 
+// Lines end in LF, CR LF or CR.
+std::string_view take_line(std::string_view& rest) {
+  const std::size_t end = rest.find_first_of("\r\n");
+  const char ending = end == std::string_view::npos ? '\n' : rest[end];
+  const std::string_view line = take_until(rest, ending);
+  if (ending == '\r' && rest.starts_with('\n')) rest.remove_prefix(1);
+  return line;
+}
+
 std::string_view without_comment(std::string_view line) {
   if (line.starts_with('#')) return {};
   return trimmed(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
@@ -93,7 +102,7 @@ Result<Keys> parse_keys(std::string_view contents) {
   if (contents.starts_with(kByteOrderMark)) contents.remove_prefix(kByteOrderMark.size());
   Keys keys;
   for (unsigned number = 1; !contents.empty(); ++number) {
-    const std::string_view line = without_comment(take_until(contents, '\n'));
+    const std::string_view line = without_comment(take_line(contents));
     if (line.empty()) continue;
     const Result<Key> key = Key::parse(line);
     if (!key) {

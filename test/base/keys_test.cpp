@@ -27,8 +27,8 @@ TEST(KeyFile, MeansTheSameHoweverItWasEdited) {
   const Keys clean = parse_keys(key_lines("ab")).value();
   ASSERT_EQ(clean.size(), 2U);
   for (const std::string& edited :
-       {text("{}\n{}", a, b), text("\ufeff{}\r\n{}\r\n\r\n", a, b), text("{0}\n{0}\n{1}\n", a, b),
-        text("# old\n  {} # 2026\n\n  # new\n\t{}\t#\n", a, b)}) {
+       {text("{}\n{}", a, b), text("{} # old\r{}\r", a, b), text("\ufeff{}\r\n{}\r\n\r\n", a, b),
+        text("{0}\n{0}\n{1}\n", a, b), text("# old\n  {} # 2026\n\n  # new\n\t{}\t#\n", a, b)}) {
     EXPECT_EQ(parse_keys(edited).value_or(Keys{}), clean) << edited;
   }
 }
@@ -38,7 +38,7 @@ TEST(KeyFile, EachFaultIsNamedAndNoKeyIsShown) {
   for (const auto& [contents, cause] : std::vector<std::pair<std::string, std::string>>{
            {"", "holds no key"},
            {"# nothing\n", "holds no key"},
-           {"\n" + a.substr(1), "line 2 is too short"},
+           {"\r\n" + a.substr(1), "line 2 is too short"},
            {key_lines("a") + "aaaa", "line 2 is too short"},
            {key_lines("abc"), "holds 3 keys"},
            {a + "\xff", "line 1 is not one word"},
