@@ -103,7 +103,8 @@ std::string options_in_force(pid_t pid) {
 int run(const SetSettings& settings) {
   const Change change = parse_change(settings);
   const stat::Survey found = stat::survey(change.pids);
-  if (found.samples.empty() && found.unreadable.empty()) throw Failure("no process runs Sluice");
+  // No failure, since a rotation visits idle nodes too.
+  if (found.samples.empty() && found.unreadable.empty()) std::puts("No process runs Sluice.");
 
   int status = kExitSuccess;
   const auto complain = [&](const std::string& who, const std::string& why) {

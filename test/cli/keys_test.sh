@@ -52,7 +52,7 @@ shows "$client" '.counters | .connects == 1 and .failed_operations == 0' || fail
 
 printf '%s\n' 'BMIModules bmi_ib' "BMIOpts key_file=$key" "Alias one $address" >cluster.conf
 expect_json ".servers[0].key == \"$new\"" doctor --cluster cluster.conf
-SLUICE_OPTIONS=key_file=$PWD/old expect_status 1 '^problem +one .*has another key' sluice doctor --cluster cluster.conf
+SLUICE_OPTIONS=key_file=$PWD/old expect_status 1 '^problem +one .* refuses this host; .*has another key' sluice doctor --cluster cluster.conf
 expect_status 1 '^problem +key +the peer demands a key' sluice doctor "$address"
 expect_status 1 '^problem +key +a handshake with 127.0.0.1 failed .* has no key' sluice doctor --pid "$server"
 

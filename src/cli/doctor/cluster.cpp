@@ -122,7 +122,7 @@ void report_row(Report& report, const Row& row) {
                  version, counted(row.at("rails"), "rail"), row.at("key").get<std::string>(),
                  format_duration(Duration{row.at("round_trip_ns").get<std::int64_t>()}));
   } else {
-    fact += " cannot be reached";
+    fact += row.at("key") == "refused" ? " refuses this host" : " cannot be reached";
   }
   const std::string name = row.at("name");
   if (row.at("trouble").is_null()) return report.ok(name, fact);
