@@ -7,11 +7,11 @@ rules=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../packaging/sluice-alerts.y
 
 needs_promtool() { command -v promtool >/dev/null || skip "promtool is not installed"; }
 
-# Adds a line with the time, and one for each series that a rule uses.
+# scrape [TIME]: adds a line with the time, and one for each series that a rule uses.
 scrape() {
   local n hosts=()
   for n in 1 2 3; do hosts+=(-e "s/\{pid=\"$(<server$n.pid)\"/{instance=\"server$n\"/"); done
-  echo "time $EPOCHREALTIME" >>scrapes
+  echo "time ${1-$EPOCHREALTIME}" >>scrapes
   "$sluice" stat --prometheus | grep -wF "$(grep -oE 'sluice_[a-z_]+' "$rules")" | grep -v '^#' |
     sed -E "${hosts[@]}" -e 's/\{pid=/{instance="clients",pid=/' >>scrapes
 }
@@ -49,10 +49,15 @@ END
   promtool test rules alerts.yml || fail "the alerts are not as expected"
 }
 
-# expect_alert NAME HOST: it fires for that host, by two fresh scrapes.
+# expect_fired NAME HOST
+expect_fired() {
+  expect_firing ",alertname=\"$1\",instance=\"$2\"" "{labels: '{alertname=\"$1\",instance=\"$2\"}', value: 1}"
+}
+
+# The same, after two fresh scrapes.
 expect_alert() {
   scrape && sleep 2 && scrape
-  expect_firing ",alertname=\"$1\",instance=\"$2\"" "{labels: '{alertname=\"$1\",instance=\"$2\"}', value: 1}"
+  expect_fired "$@"
 }
 
 expect_no_alert() {

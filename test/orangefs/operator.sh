@@ -147,20 +147,25 @@ case_break_by_a_frozen_server() {
   expect_alert SluiceProcessDown server2
 }
 
-busiest_host_is() {
-  "$sluice" stat "$(<server1.pid)" | grep -A1 '^Hosts' | grep -E "^  $1 +[0-9]+,[0-9]+/s"
+# flood_from ADDRESS: 15,000 requests, shared among the servers.
+flood_from() {
+  ip route replace local "$host" dev lo src "$1" table local
+  head -c 1500000 /dev/zero >flood
+  client sluice pvfs2-cp -b 100 flood "/orangefs/flood-$SRANDOM"
+  ip route replace local "$host" dev lo src "$host" table local
 }
 
+# The second flood is said to take two seconds, so that a slow machine gives the same rate.
 case_break_by_a_flood() {
   [[ $scheme == ib ]] || skip "the soft adapter's rdma_cm does not follow routes"
-  metadata_servers=1
   start_watched
-  keep_writing trickle 200000
-  eventually 15 server_shows "any(.peers[]; .bytes_received > 5e5 and .requests < 100)"
-  ip route replace local "$host" dev lo src 127.0.0.9 table local
-  client sluice pvfs2-cp -b 100 /dev/zero /orangefs/flood &
-  eventually 15 busiest_host_is 127.0.0.9
-  expect_alert SluiceFlood server1
+  for time in 0 2; do
+    flood_from 127.0.0.9
+    copy_both_ways sluice 300000
+    scrape $time
+  done
+  "$sluice" stat --since-start "$(<server1.pid)" | grep -A1 '^Hosts' | grep '^  127.0.0.9 ' || fail "another host leads"
+  expect_fired SluiceFlood server1
 }
 
 case_break_by_a_wrong_key() {
