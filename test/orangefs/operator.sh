@@ -122,7 +122,7 @@ case_break_a_port() {
 }
 
 case_break_one_rail_of_two() {
-  export SLUICE_SOFT=devices=2
+  export SLUICE_SOFT=devices=2,link_layer=ethernet # So that rdma:// has an address for each.
   start_watched
   keep_writing stream 2000000
   eventually 15 rail_of_server soft_mlx5_1 '.bytes_received > 1e6'
