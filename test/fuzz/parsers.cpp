@@ -24,8 +24,8 @@ void read_text(std::string_view written) {
          "the environment refuses exactly what BMI's options refuse or warn of");
   demand(!strict || strict->options == lenient->options, "both sources mean the same");
 
+  Options again;
   for (const OptionInfo& row : strict ? option_table() : std::span<const OptionInfo>{}) {
-    Options again = Options::defaults();
     const std::string value = row.field.write(strict->options);
     demand(value.empty() || (row.field.read(again, value) && row.field.write(again) == value),
            "a value survives a round trip");
