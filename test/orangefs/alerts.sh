@@ -7,11 +7,11 @@ rules=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../packaging/sluice-alerts.y
 
 needs_promtool() { command -v promtool >/dev/null || skip "promtool is not installed"; }
 
-# scrape [TIME]: adds a line with the time, and one for each series that a rule uses.
+# Adds a line with the time, or with scrape_time, and one for each series that a rule uses.
 scrape() {
   local n hosts=()
   for n in 1 2 3; do hosts+=(-e "s/\{pid=\"$(<server$n.pid)\"/{instance=\"server$n\"/"); done
-  echo "time ${1-$EPOCHREALTIME}" >>scrapes
+  echo "time ${scrape_time-$EPOCHREALTIME}" >>scrapes
   "$sluice" stat --prometheus | grep -wF "$(grep -oE 'sluice_[a-z_]+' "$rules")" | grep -v '^#' |
     sed -E "${hosts[@]}" -e 's/\{pid=/{instance="clients",pid=/' >>scrapes
 }

@@ -159,10 +159,10 @@ flood_from() {
 case_break_by_a_flood() {
   [[ $scheme == ib ]] || skip "the soft adapter's rdma_cm does not follow routes"
   start_watched
-  for time in 0 2; do
+  for scrape_time in 0 2; do
     flood_from 127.0.0.9
     copy_both_ways sluice 300000
-    scrape $time
+    scrape
   done
   "$sluice" stat --since-start "$(<server1.pid)" | grep -A1 '^Hosts' | grep '^  127.0.0.9 ' || fail "another host leads"
   expect_fired SluiceFlood server1
