@@ -1,5 +1,5 @@
 // Callers that would resume a session which is not theirs, from a recording of its handshakes.
-#include "test/connect/relay.hpp"
+#include "test/connect/recording.hpp"
 #include "test/connect/traffic.hpp"
 #include "test/connect/verbs_tap.hpp"
 #include "test/soft/cm_rig.hpp"
@@ -35,24 +35,12 @@ TEST_P(Impostors, NeitherResumeNorDisturb) {
   Process& server = start_server();
   Relay relay{port_.port()};
   Process& client = start_client_at(relay.entrance());
-  client.send_unexpected({});
-  const std::string first = relay.pass();
-  server.take_unexpected({});
-  client.run([](Node& node) {
-    break_queue_pairs();
-    node.send_unexpected({});
-  });
-  const std::string redial = relay.pass();
-  server.take_unexpected({});
+  const auto [first, redial] = record_call_and_redial(relay, server, client);
 
   const Traffic traffic{server, client};
   for (const auto& [said, last_word] :
        {std::pair{first, ""}, {redial, ""}, {with_wrong_secret(redial), "SLC-"}}) {
-    const Socket call = Socket::connect(port_.port());
-    call.write(said);
-    EXPECT_EQ(call.read(kHelloBytes + kSyncBytes).substr(kHelloBytes), "SLC!");
-    read_offer(call);
-    EXPECT_EQ(call.read(kSyncBytes), last_word);
+    EXPECT_EQ(play_back(port_.port(), said), last_word);
   }
   expect_undisturbed({server, client}, traffic);
 }

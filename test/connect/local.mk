@@ -18,6 +18,7 @@ resume_test_sources = \
   test/connect/membership_test.cpp \
   test/connect/outage_test.cpp \
   test/connect/rails_test.cpp \
+  test/connect/recording.hpp \
   test/connect/slow_command_test.cpp \
   test/connect/resume_test.cpp \
   test/connect/traffic.cpp test/connect/traffic.hpp \

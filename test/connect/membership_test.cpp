@@ -1,7 +1,7 @@
 // With a shared key only members get in, and members notice nothing.
 #include <list>
 
-#include "test/connect/relay.hpp"
+#include "test/connect/recording.hpp"
 #include "test/connect/traffic.hpp"
 #include "test/connect/verbs_tap.hpp"
 #include "test/soft/cm_rig.hpp"
@@ -176,15 +176,7 @@ TEST_P(TcpMembers, AreNotDisturbedByReplaysOrByWhoeverSawTheSecret) {
   Relay relay{port_.port()};
   relay.with_keys = true;
   Process& client = start_client_at(relay.entrance(), keys("a", ",rails=1"));
-  client.send_unexpected({});
-  const std::string first = relay.pass();
-  server.take_unexpected({});
-  client.run([](Node& node) {
-    break_queue_pairs();
-    node.send_unexpected({});
-  });
-  std::string redial = relay.pass();
-  server.take_unexpected({});
+  auto [first, redial] = record_call_and_redial(relay, server, client);
 
   redial.at(redial.size() - kResponseBytes - 4) = 100;  // A generation that would take over.
   std::string keyless = redial.substr(0, redial.size() - kResponseBytes);
@@ -192,11 +184,7 @@ TEST_P(TcpMembers, AreNotDisturbedByReplaysOrByWhoeverSawTheSecret) {
   const Traffic traffic{server, client};
   for (const auto& [said, last_word] :
        {std::pair{first, "SLCx"}, {redial, "SLCx"}, {keyless, ""}}) {
-    const Socket call = Socket::connect(port_.port());
-    call.write(said);
-    EXPECT_EQ(call.read(kHelloBytes + kSyncBytes).substr(kHelloBytes), "SLC!");
-    read_offer(call);
-    EXPECT_EQ(call.read(kSyncBytes), last_word);
+    EXPECT_EQ(play_back(port_.port(), said), last_word);
   }
   expect_undisturbed({server, client}, traffic, 3);
   EXPECT_TRUE(server.logs("its session had one"));
