@@ -27,6 +27,16 @@ expect_exits_to_be_no_failure() {
 case_exits_are_no_failure() { expect_exits_to_be_no_failure sluice; }
 case_exits_of_stock_clients_are_no_failure() { expect_exits_to_be_no_failure stock; }
 
+case_cluster_with_a_stock_and_a_frozen_server() {
+  format 3
+  launch sluice 1 && launch sluice 2 && launch stock 3
+  await sluice 1 && await sluice 2 && await stock 3
+  expect_output '^warning +server3 .* is stock' doctor --cluster fs.conf
+  kill -STOP "$(<server2.pid)"
+  expect_failure '^problem +server2 .* cannot be reached' doctor --cluster fs.conf
+  grep -q '^ok  *server1 ' <<<"$output" || fail "$output"
+}
+
 case_two_cables_and_a_port_that_is_down_is_named() {
   [[ $subject == sluice ]] || skip "the counters are Sluice's"
   start_on_two_cables sluice
