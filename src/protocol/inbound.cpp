@@ -126,7 +126,9 @@ void Inbound::plan_stretch(TargetJob& job) {
   job.rules = {session.grants_whole(), copy_limit_on(*rail)};
   job.stretch = claim_stretch(*rail, {gap.offset, bytes},
                               session.grants_whole() ? Share::Cut::whole : Share::Cut::in_steps);
-  if (job.stretch) booking_ = rail->book(job.stretch->bytes, shared_.runtime.timers.now());
+  if (!job.stretch) return;
+  job.planned = shared_.runtime.timers.now();
+  booking_ = rail->book(job.stretch->bytes, job.planned);
 }
 
 void Inbound::TargetJob::run() noexcept {
@@ -150,6 +152,8 @@ void Inbound::finish() {
     shared_.adapters.for_each(&adapter::Adapter::fail_if_leaking);
     auto& exposed = job_->exposed;
     if (job_->releases || (exposed && *exposed)) shared_.scheduler.on_memory_moved();
+    if (booking_ && exposed && *exposed)
+      booking_->on_exposed(shared_.runtime.timers.now() - job_->planned);
     if (exposed) take_up(*exposed, job_->stretch.value().offset);
     booking_.reset();
     job_.reset();

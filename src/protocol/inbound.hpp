@@ -76,6 +76,7 @@ class Inbound final : public Transfer {
     bool releases = false;
     std::optional<Stretch> stretch;
     memory::TargetRules rules{};
+    Instant planned;
     std::optional<Result<memory::Target>> exposed;
   };
 

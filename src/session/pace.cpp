@@ -60,7 +60,8 @@ Portion apportion(std::span<const Pace* const> rails, std::size_t bytes, std::si
   // its chunks. On a fast fabric, though, a sound rail's trials look as bad from latency alone.
   constexpr double kMostSlower = 8;
   constexpr double kLongestLatency = 2e-3;
-  const double best = std::ranges::min(rails, {}, &Pace::seconds_per_byte)->seconds_per_byte();
+  const Pace& quickest = *std::ranges::min(rails, {}, &Pace::seconds_per_byte);
+  const double best = quickest.seconds_per_byte();
   const double crawl = (kMostSlower * best) + (kLongestLatency / kLeastChunkBytes);
   const auto quickest_for = [&](std::size_t more) {
     return std::ranges::min(
@@ -73,7 +74,12 @@ Portion apportion(std::span<const Pace* const> rails, std::size_t bytes, std::si
   for (std::size_t rail = 0; rail < rails.size(); ++rail) {
     if (rails[rail]->wants_trial(now)) return {rail, with_tail(kLeastChunkBytes)};
   }
-  if (transfers >= rails.size()) return {quickest_for(std::min(bytes, kStepBytes)), bytes};
+  // A cut saves half the time on the wire, and adds a registration and its undoing in a row.
+  constexpr double kExposuresToBreakEven = 4;
+  const bool cut_pays =
+      best * static_cast<double>(bytes) >= kExposuresToBreakEven * seconds_in(quickest.exposing());
+  if (transfers >= rails.size() || !cut_pays)
+    return {quickest_for(std::min(bytes, kStepBytes)), bytes};
 
   const std::size_t first = quickest_for(kLeastChunkBytes);
   // Where even the least chunk takes long, a further grant costs nothing beside it. With short

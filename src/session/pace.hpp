@@ -17,6 +17,8 @@ constexpr std::size_t kLeastChunkBytes = 64 * kKiB;
 class Pace {
  public:
   void book(std::size_t bytes, Instant now);
+  // It took so long to make a chunk's memory ready for its grant.
+  void on_exposed(Duration took) { exposing_ += (took - exposing_) / 4; }
   void on_arrived(std::size_t bytes, Instant now);
   // Whether or not they have arrived.
   void release(std::size_t bytes) { booked_bytes_ -= bytes; }
@@ -26,6 +28,7 @@ class Pace {
   // Until `bytes` more would have arrived.
   [[nodiscard]] double seconds_for(std::size_t bytes, Instant now) const;
   [[nodiscard]] double seconds_per_byte() const;
+  [[nodiscard]] Duration exposing() const { return exposing_; }
 
  private:
   std::size_t booked_bytes_ = 0;
@@ -33,6 +36,7 @@ class Pace {
   // Sums in which the past fades.
   double bytes_ = 0;
   double seconds_ = 0;
+  Duration exposing_{};  // Of late, for one chunk.
 };
 
 struct Portion {
@@ -41,7 +45,7 @@ struct Portion {
 };
 
 // For the front of `bytes`: the rail that would finish first. A transfer is cut only if there are
-// fewer `transfers` than rails.
+// fewer `transfers` than rails, and the wire takes longer than a further registration would.
 Portion apportion(std::span<const Pace* const> rails, std::size_t bytes, std::size_t transfers,
                   Instant now);
 

@@ -79,6 +79,7 @@ class Rail : Immovable {
 
   // Receiving.
   Booking book(std::size_t bytes, Instant now);
+  void on_exposed(Duration took) { pace_.on_exposed(took); }
   void queue(Offer& offer);
   // For what needs no credit, and so must not wait behind what does.
   void queue_first(Offer& offer);
