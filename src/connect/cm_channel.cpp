@@ -44,10 +44,12 @@ void CmId::adopt(rdma_cm_id* id) {
   id_->context = this;
 }
 
+IpEndpoint CmId::near_end() const { return SocketAddress{*rdma_get_local_addr(id_)}.endpoint(); }
+
+IpEndpoint CmId::far_end() const { return SocketAddress{*rdma_get_peer_addr(id_)}.endpoint(); }
+
 // The port's state and its GID both outlive by a moment what a send needs, so ask the interface.
-bool CmId::must_keep_silent() const {
-  return on_soft_roce_ && is_cut_off(SocketAddress{*rdma_get_local_addr(id_)}.endpoint().address);
-}
+bool CmId::must_keep_silent() const { return on_soft_roce_ && is_cut_off(near_end().address); }
 
 CmId::WayOut CmId::way_out() const {
   ibv_port_attr port{};

@@ -53,6 +53,8 @@ class CmId : Immovable {
   ~CmId();
 
   [[nodiscard]] rdma_cm_id* handle() const { return id_; }
+  [[nodiscard]] IpEndpoint near_end() const;
+  [[nodiscard]] IpEndpoint far_end() const;
   [[nodiscard]] std::size_t unread_events() const { return events_.size(); }
   NextEvent next_event() { return NextEvent{*this}; }
   // Whether a message to the peer would now fail to leave a Soft-RoCE device. One such failure ends

@@ -6,14 +6,6 @@
 namespace sluice::connect {
 namespace {
 
-IpEndpoint near_end(const CmId& id) {
-  return SocketAddress{*rdma_get_local_addr(id.handle())}.endpoint();
-}
-
-IpEndpoint far_end(const CmId& id) {
-  return SocketAddress{*rdma_get_peer_addr(id.handle())}.endpoint();
-}
-
 // InfiniBand pads private data with zeros.
 wire::Bytes offer_in(const CmEvent& event) {
   return event.private_data.first(must(wire::offer_length(event.private_data)));
@@ -52,7 +44,7 @@ bool ConnectorKeys::is_challenge(const CmId& id, const CmEvent& rejection) {
         failure(Errc::reset, "the peer has forgotten its challenge; it is flooded, or restarted"));
   }
   if (!theirs->challenge || said_) return false;
-  said_ = transcript_of(near_end(id).address, far_end(id), first_request_, offer_in(rejection));
+  said_ = transcript_of(id.near_end().address, id.far_end(), first_request_, offer_in(rejection));
   response_ = must(keys_.respond(*theirs, *said_));
   return true;
 }
@@ -98,7 +90,7 @@ std::optional<std::vector<std::byte>> AcceptorKeys::challenge(
   std::vector<std::byte> bytes = answer_with(ours);
   const IpAddress& caller = call_.remote().address;
   challenges_.add({caller, theirs.value(),
-                   transcript_of(caller, near_end(id), offer_in(request), bytes),
+                   transcript_of(caller, id.near_end(), offer_in(request), bytes),
                    call_.engine().runtime().timers.now()});
   return bytes;
 }
@@ -109,8 +101,7 @@ std::vector<std::byte> AcceptorKeys::answer_with(wire::Offer ours) const {
   if (!proof_) return bytes;
   const Signature confirmation =
       KeyExchange::confirm(proof_->key, Transcript{proof_->said}.add(bytes), proof_->response);
-  bytes.resize(bytes.size() + sizeof confirmation);
-  wire::store(bytes, confirmation, bytes.size() - sizeof confirmation);
+  wire::append(bytes, confirmation);
   return bytes;
 }
 

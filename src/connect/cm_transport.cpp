@@ -125,7 +125,7 @@ class CmTransport final : public Transport {
 
   [[nodiscard]] bool is_wanted(const CmId& request) const {
     if (std::ranges::none_of(listeners_, &CmListener::is_widened)) return true;
-    const IpEndpoint called = SocketAddress{*rdma_get_local_addr(request.handle())}.endpoint();
+    const IpEndpoint called = request.near_end();
     return std::ranges::any_of(listeners_, [&](const auto& each) { return each.serves(called); });
   }
 
@@ -146,8 +146,7 @@ class CmTransport final : public Transport {
     if (!has_room) return;
     CmId::Ptr id = std::move(waiting_.back());
     waiting_.pop_back();
-    const SocketAddress remote{*rdma_get_peer_addr(id->handle())};
-    manager().take_call(remote.endpoint(), [&](Call& call) {
+    manager().take_call(id->far_end(), [&](Call& call) {
       return accept_through_cm(call, std::move(id), challenges_);
     });
   }

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 namespace sluice::wire {
 
@@ -55,6 +56,11 @@ T load(Bytes bytes, std::size_t offset = 0) {
 template <Layout T>
 void store(Space space, const T& layout, std::size_t offset = 0) {
   std::memcpy(space.data() + offset, &layout, sizeof layout);
+}
+
+void append(std::vector<std::byte>& bytes, const Layout auto& layout) {
+  bytes.resize(bytes.size() + sizeof layout);
+  store(bytes, layout, bytes.size() - sizeof layout);
 }
 
 }  // namespace sluice::wire

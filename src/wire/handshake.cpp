@@ -82,11 +82,6 @@ Failure malformed_offer() { return failure(Errc::protocol, "the peer sent malfor
 
 bool is_queue_pair(std::uint32_t number) { return number != 0 && number <= kMost24Bits; }
 
-void append(std::vector<std::byte>& bytes, const Layout auto& layout) {
-  bytes.resize(bytes.size() + sizeof layout);
-  store(bytes, layout, bytes.size() - sizeof layout);
-}
-
 void append_ports(std::vector<std::byte>& bytes, const PortList& list) {
   append(bytes, PortListLayout{list.queue_pair, list.port,
                                static_cast<std::uint8_t>(list.candidates.size()),

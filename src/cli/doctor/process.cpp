@@ -29,7 +29,7 @@ void check_process(Report& report, pid_t pid) {
     }
     if (const std::uint64_t limit = sample.value("pinned_limit_bytes"); limit < kAmplePinLimit) {
       report.warning("lock limit", text("it may pin only {}", size_text(limit)),
-                     "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit");
+                     stat::kRaiseLockLimit);
     }
     for (const char* counter : {"link_failures", "adapter_failures", "refused_peers"}) {
       if (sample.value(counter) == 0) continue;

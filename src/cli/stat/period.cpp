@@ -35,9 +35,6 @@ constexpr auto kLinkBudgets = std::to_array<LinkBudget>({
      "the adapter holds fewer requests than it granted; lower send_window"},
 });
 
-constexpr const char* kRaiseLockLimit =
-    "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit";
-
 std::size_t share_under(std::size_t pinned_limit) {
   const memory::PinBudget budget{std::max(pinned_limit, memory::PinBudget::kLeastLimit)};
   return budget.step_bytes() * budget.steps_per_peer();

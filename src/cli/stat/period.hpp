@@ -10,6 +10,9 @@
 
 namespace sluice::cli::stat {
 
+inline constexpr const char* kRaiseLockLimit =
+    "raise ulimit -l (LimitMEMLOCK= in a service unit) or pinned_limit";
+
 // What makes a peer or a host the busiest.
 enum class Order : std::uint8_t { bytes, requests };
 
