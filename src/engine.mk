@@ -95,6 +95,7 @@ data_path_sources = \
   src/adapter/completion_queue.cpp \
   src/adapter/completion_queue.hpp \
   src/adapter/mothballs.hpp \
+  src/adapter/port_readings.cpp \
   src/adapter/queue_pair.cpp \
   src/adapter/queue_pair.hpp \
   src/adapter/queue_user.hpp \
@@ -184,6 +185,7 @@ data_path_sources = \
   src/protocol/share.hpp \
   src/protocol/transfer.cpp \
   src/protocol/transfer.hpp \
+  src/progress/attendance.hpp \
   src/progress/crew.cpp \
   src/progress/crew.hpp \
   src/progress/futex.cpp \
@@ -192,7 +194,9 @@ data_path_sources = \
   src/progress/shared_engine.hpp \
   src/progress/spin.hpp \
   src/progress/thread.cpp \
-  src/progress/thread.hpp
+  src/progress/thread.hpp \
+  src/progress/wakers.cpp \
+  src/progress/wakers.hpp
 
 include src/connect/local.mk
 include src/host/local.mk

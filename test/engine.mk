@@ -18,6 +18,7 @@ parts_test_sources = \
   test/memory/registration_test.cpp \
   test/host/turn_taking_test.cpp \
   test/progress/futex_test.cpp \
+  test/progress/attendance_test.cpp \
   test/progress/spin_test.cpp \
   test/protocol/gaps_test.cpp \
   test/protocol/match_table_test.cpp \

@@ -1,7 +1,7 @@
+// Opening and closing adapters. What is known of their ports is in port_readings.cpp.
 #include "adapter/adapter_set.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "memory/lock_limit.hpp"
@@ -9,7 +9,6 @@
 namespace sluice::adapter {
 namespace {
 
-constexpr Duration kSharedReading = std::chrono::milliseconds{100};
 constexpr std::size_t kLeastPinnedForEachRail = 2 * kMiB;
 constexpr Duration kBystandersStay = std::chrono::seconds{5};
 
@@ -18,17 +17,6 @@ bool is_idle(const std::shared_ptr<Adapter>& adapter) { return adapter.use_count
 // Closing it would not have to wait for a queue pair in mothballs either.
 bool is_spare(const std::shared_ptr<Adapter>& adapter) {
   return is_idle(adapter) && !adapter->has_queue_pairs();
-}
-
-PortHealths healths_after(PortHealths healths, const verbs::Ports& seen_now) {
-  for (auto& [name, health] : healths) {
-    if (health == PortHealth::up) health = PortHealth::down;
-  }
-  for (const verbs::Port* port : seen_now) {
-    PortHealth& health = healths.try_emplace(port->name, PortHealth::unused).first->second;
-    if (port->active()) health = PortHealth::up;
-  }
-  return healths;
 }
 
 }  // namespace
@@ -49,71 +37,6 @@ std::shared_ptr<Adapter> AdapterSet::find(std::string_view device_name) const {
   return nullptr;
 }
 
-Result<std::shared_ptr<verbs::Device>> AdapterSet::device_to_query(const std::string& name) {
-  if (const auto adapter = find(name)) return adapter->domain()->device();
-  // Nobody reads a bystander's events, so only a query shows that it has died.
-  const auto kept = bystanders_.find(name);
-  if (kept != bystanders_.end() && verbs::query_port(*kept->second, 1)) return kept->second;
-  return verbs::Device::open(name, runtime_.log).map([&](auto device) {
-    return bystanders_[name] = std::move(device);
-  });
-}
-
-Result<std::shared_ptr<const verbs::PortTable>> AdapterSet::ports() {
-  if (ports_.use_count() > 1 && reading_is_within(kSharedReading)) return ports_;
-  auto table = verbs::read_port_table(
-      runtime_.options, [this](const std::string& name) { return device_to_query(name); });
-  if (table) {
-    note_reading(std::move(*table));
-  } else if (!ports_ || table.error().code != Errc::no_descriptors) {
-    // Reading takes descriptors that the connection itself does not need.
-    if (table.error().code == Errc::no_device) healths_ = healths_after(healths_, {});
-    return forward_failure(table);
-  }
-  return ports_;
-}
-
-bool AdapterSet::reading_is_within(Duration age) const {
-  return ports_ && runtime_.timers.now() - ports_read_ < age &&
-         events_at_reading_ == runtime_.counters[Counter::port_events];
-}
-
-void AdapterSet::note_reading(verbs::PortTable table) {
-  const verbs::Ports allowed = verbs::allowed_ports(table, runtime_.options);
-  std::set<std::string_view> devices;
-  for (const verbs::Port* port : allowed) devices.insert(port->device);
-  healths_ = healths_after(healths_, allowed);
-  allowed_ports_ = allowed.size();
-  allowed_devices_ = devices.size();
-  wire::PortAddresses addresses = verbs::port_addresses(table, runtime_.options);
-  if (addresses != addresses_ || events_at_reading_ != runtime_.counters[Counter::port_events]) {
-    ports_changed_ = runtime_.timers.now();
-  }
-  addresses_ = std::move(addresses);
-  ports_ = std::make_shared<const verbs::PortTable>(std::move(table));
-  ports_read_ = runtime_.timers.now();
-  events_at_reading_ = runtime_.counters[Counter::port_events];
-}
-
-// A reading holds up the data path, so they get rarer while nothing changes. But a device that is
-// not open has no events to tell of a port's return. If it cannot be read, the last reading serves.
-const wire::PortAddresses& AdapterSet::port_addresses() {
-  using namespace std::chrono_literals;
-  const Duration longest = ports_ && !ports_->has_inactive_port() ? 30s : 2s;
-  const auto age = std::clamp<Duration>(ports_read_ - ports_changed_, 1s, longest);
-  if (!reading_is_within(age)) static_cast<void>(attempt([&] { return ports(); }));
-  return addresses_;
-}
-
-PortHealths AdapterSet::port_healths() {
-  port_addresses();
-  PortHealths healths = healths_;
-  if (std::ranges::count(healths, PortHealth::up, &PortHealths::value_type::second) == 0) {
-    for (auto& [name, health] : healths) health = PortHealth::down;
-  }
-  return healths;
-}
-
 std::uint32_t AdapterSet::most_rails() const {
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(
       heap_.budget().limit() / kLeastPinnedForEachRail, 1, runtime_.options.rails));
@@ -131,7 +54,7 @@ Result<AdapterPort> AdapterSet::preferred() {
 Result<std::shared_ptr<Adapter>> AdapterSet::named(std::string_view device_name) {
   last_named_ = device_name;
   if (std::shared_ptr<Adapter> adapter = find(device_name)) return adapter;
-  return device_to_query(last_named_).and_then([&](auto device) {
+  return bystander(bystanders_, last_named_).and_then([&](auto device) {
     bystanders_.erase(last_named_);
     return open(std::move(device));
   });

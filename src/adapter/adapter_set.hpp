@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "adapter/adapter.hpp"
@@ -35,7 +37,19 @@ class AdapterSet : Immovable {
   [[nodiscard]] int event_descriptor() const { return events_->descriptor(); }
 
   // The host's ports as they are now. Handshakes that begin together share one reading.
-  Result<std::shared_ptr<const verbs::PortTable>> ports();
+  Result<std::shared_ptr<const verbs::PortTable>> ports() {
+    return ports([] { return std::ignore; });
+  }
+  // A reading waits for firmware. It needs no lock while the guard from `let_go()` lives.
+  Result<std::shared_ptr<const verbs::PortTable>> ports(auto&& let_go) {
+    if (has_reading_to_share()) return ports_;
+    Reading reading = begin_reading();
+    {
+      [[maybe_unused]] const auto guard = let_go();
+      read(reading);
+    }
+    return take_up(std::move(reading));
+  }
   // The same in brief, for rails. It can be some seconds old, unless a port has had an event.
   const wire::PortAddresses& port_addresses();
   bool ports_have_changed_since(Instant then) {
@@ -75,10 +89,23 @@ class AdapterSet : Immovable {
     bool watched;
   };
 
+  using Devices = std::map<std::string, std::shared_ptr<verbs::Device>, std::less<>>;
+  // It keeps open the devices that it queries.
+  struct Reading {
+    std::uint64_t events_before;
+    Devices in_use;
+    Devices bystanders;
+    Result<verbs::PortTable> table{};
+  };
+
   [[nodiscard]] std::shared_ptr<Adapter> find(std::string_view device_name) const;
-  Result<std::shared_ptr<verbs::Device>> device_to_query(const std::string& name);
+  Result<std::shared_ptr<verbs::Device>> bystander(Devices& kept, const std::string& name) const;
   [[nodiscard]] std::optional<unsigned> common_numa_node() const;
-  void note_reading(verbs::PortTable table);
+  [[nodiscard]] bool has_reading_to_share() const;
+  [[nodiscard]] Reading begin_reading() const;
+  void read(Reading& reading) const;
+  Result<std::shared_ptr<const verbs::PortTable>> take_up(Reading reading);
+  void note_reading(verbs::PortTable table, std::uint64_t events_before);
   [[nodiscard]] bool reading_is_within(Duration age) const;
   Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device);
 
@@ -102,7 +129,7 @@ class AdapterSet : Immovable {
   std::size_t allowed_ports_ = 0;
   std::size_t allowed_devices_ = 0;
   // Opened only to read their ports. They are kept while connections keep coming.
-  std::map<std::string, std::shared_ptr<verbs::Device>, std::less<>> bystanders_;
+  Devices bystanders_;
 };
 
 }  // namespace sluice::adapter

@@ -39,7 +39,7 @@ constexpr auto kTable = std::to_array<OptionInfo>({
      kField<&Options::peer_timeout, Number<50, 3'600'000>>},
     {"spin_us", "",
      "How long a test call polls after traffic before it sleeps; by default as recent gaps "
-     "suggest, from 100 to 2000",
+     "suggest, usually 100 to 2000",
      kField<&Options::spin, Optional<Number<0, 1'000'000>>>},
     {"job_threads", "8",
      "Most registrations and bulk copies at once, where they are slow and queue up",

@@ -146,8 +146,19 @@ void Call::expect(const wire::Dialect& dialect) const {
   if (redials() && !dialect.resumes()) throw SessionGone{"another process has its address"};
 }
 
+Result<std::shared_ptr<const verbs::PortTable>> Call::read_ports() const {
+  return engine().adapters().ports([this] { return manager_.loop().unlocked(); });
+}
+
+std::optional<Error> Call::ports_down() const {
+  const auto table = read_ports();
+  if (!table || !(*table)->has_inactive_port()) return std::nullopt;
+  const auto usable = verbs::usable_ports(**table, options());
+  return usable ? std::nullopt : std::optional{usable.error()};
+}
+
 bool Call::waits_for_port() {
-  obstacle_ = manager_.ports_down();
+  obstacle_ = ports_down();
   if (obstacle_) set_step("waiting for a port to come up");
   return obstacle_.has_value();
 }

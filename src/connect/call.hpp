@@ -46,6 +46,8 @@ class Call : Immovable {
   // Shortens the present step, if this is a redial that should hurry.
   void hurry();
 
+  // The host's ports as they are now. It lets go of the engine's lock to read them.
+  [[nodiscard]] Result<std::shared_ptr<const verbs::PortTable>> read_ports() const;
   // Whether the ports that it could use are all down. If so, that is what it would fail with.
   bool waits_for_port();
   // An inbound call's right to pin memory.
@@ -91,6 +93,7 @@ class Call : Immovable {
   enum class State : std::uint8_t { shaking, established, over };
 
   [[nodiscard]] bool redials() const { return session_ && !established() && identity_.redials(); }
+  [[nodiscard]] std::optional<Error> ports_down() const;
   Task<Status> command(std::unique_ptr<link::Link>* link,
                        std::function<Status(adapter::QueuePair&)> work);
   Task<> supervise(Task<> body);

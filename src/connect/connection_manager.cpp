@@ -22,8 +22,8 @@ using protocol::SessionId;
 ConnectionManager::ConnectionManager(Loop& loop, protocol::Engine& engine)
     : loop_{loop},
       engine_{engine},
-      path_workers_{loop.bell(), Workers::Ending::wait},
-      name_workers_{loop.bell(), Workers::Ending::leave_behind} {
+      path_workers_{loop, Workers::Ending::wait},
+      name_workers_{loop, Workers::Ending::leave_behind} {
   engine_.peers().set_connector(this);
 }
 
@@ -200,7 +200,7 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
   Task<std::vector<SocketAddress>> lookup = look_up(std::move(destination));
   const std::vector<SocketAddress> addresses = co_await lookup;
   for (;;) {
-    call.obstacle_ = ports_down();
+    call.obstacle_ = call.ports_down();
     try {
       call.identity_ = new_identity();
       co_await dial_each_address(call, addresses);
@@ -211,7 +211,7 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
       const bool has_others = call.patience_.step.has_value();
       if (!has_others && (code == Errc::network_down || code == Errc::timed_out))
         call.obstacle_ = thrown.error;
-      if (!call.obstacle_) call.obstacle_ = ports_down();
+      if (!call.obstacle_) call.obstacle_ = call.ports_down();
       if (!call.obstacle_) throw;
     }
     call.set_step("waiting for a port to come up");
@@ -219,13 +219,6 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
       co_await call.pause(std::chrono::milliseconds{100});
     } while (call.waits_for_port());
   }
-}
-
-std::optional<Error> ConnectionManager::ports_down() const {
-  const auto table = engine_.adapters().ports();
-  if (!table || !(*table)->has_inactive_port()) return std::nullopt;
-  const auto usable = verbs::usable_ports(**table, engine_.runtime().options);
-  return usable ? std::nullopt : std::optional{usable.error()};
 }
 
 Task<> ConnectionManager::dial_one(Call& call, SocketAddress remote) {

@@ -74,7 +74,6 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   Task<> dial_again(Call& call, SocketAddress home, std::optional<HostPort> alias);
   Task<> dial_each_address(Call& call, const std::vector<SocketAddress>& addresses);
   Task<> dial_one(Call& call, SocketAddress remote);
-  [[nodiscard]] std::optional<Error> ports_down() const;
   Task<std::vector<SocketAddress>> look_up(HostPort destination);
   Workers& path_workers() { return path_workers_; }
   Status check_room() const;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -12,13 +11,6 @@
 #include "progress/thread.hpp"
 
 namespace sluice::connect {
-namespace {
-
-// How long the application may stay away before this thread stands in.
-constexpr Duration kAbsenceWhenBusy = std::chrono::milliseconds{10};
-constexpr Duration kAbsenceWhenIdle = std::chrono::milliseconds{160};
-
-}  // namespace
 
 Result<std::unique_ptr<ControlThread>> ControlThread::create(
     progress::SharedEngine& shared, ConnectionManager::MakeTransport& make_transport) {
@@ -38,8 +30,7 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
                      [this] { shared_.engine().take_device_events(); }},
       completions_{*loop_, shared.engine().adapters().completion_descriptor(), Interest::read,
                    [this] { check_attendance(); }},
-      attendance_due_{now() + kAbsenceWhenBusy},
-      attendance_period_{kAbsenceWhenBusy} {
+      attendance_{now()} {
   device_events_.start();
 }
 
@@ -73,6 +64,7 @@ Status ControlThread::start() {
 bool ControlThread::cover_if_held_up() {
   if (*phase_ != Phase::held_up) return false;
   if (!std::exchange(covered_, true)) {
+    const auto in_charge = loop_->take_charge();
     take_turn({});
     covered_ = false;
   }
@@ -93,36 +85,36 @@ void ControlThread::stop() {
 }
 
 void ControlThread::run() noexcept {
-  std::unique_lock lock{shared_};
+  const std::scoped_lock lock{shared_};
   while (covered_) {
-    lock.unlock();
+    const auto outside = loop_->unlocked();
     std::this_thread::yield();
-    lock.lock();
   }
-  while (!stopping_) take_turn(attendance_due_);
+  const auto in_charge = loop_->take_charge();
+  while (!stopping_) take_turn(attendance_.due());
 }
 
 void ControlThread::take_turn(Instant latest_waking) noexcept try {
   manager_.run_pending();
   if (stopping_) return;  // That lets go of the lock now and then.
   loop_->run_once(latest_waking);
-  if (now() >= attendance_due_) check_attendance();
+  if (now() >= attendance_.due()) check_attendance();
 } catch (const std::exception& thrown) {
   shared_.engine().runtime().log.write(LogLevel::error, "the control thread: {}", thrown.what());
 }
 
 // While the application polls, completions must not wake this thread as well.
 void ControlThread::check_attendance() {
-  if (shared_.app_is_polling()) {
-    completions_.stop();
-  } else {
-    shared_.poll_for_app();
-    completions_.start();
-  }
   const std::uint64_t activity = shared_.engine().activity();
-  const bool busy = std::exchange(activity_seen_, activity) != activity;
-  attendance_period_ = busy ? kAbsenceWhenBusy : std::min(2 * attendance_period_, kAbsenceWhenIdle);
-  attendance_due_ = now() + attendance_period_;
+  const bool traffic = std::exchange(activity_seen_, activity) != activity;
+  attendance_.on_checked({.polled = shared_.app_is_polling(), .traffic = traffic}, now());
+  if (attendance_.watches()) {
+    completions_.start();
+    shared_.stand_in();
+  } else {
+    shared_.stand_down();
+    completions_.stop();
+  }
 }
 
 void ControlThread::after_fork_in_child() {

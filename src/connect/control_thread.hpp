@@ -7,6 +7,7 @@
 
 #include "connect/connection_manager.hpp"
 #include "connect/local_service.hpp"
+#include "progress/attendance.hpp"
 
 namespace sluice::connect {
 
@@ -52,8 +53,7 @@ class ControlThread : Immovable {
   Watch device_events_;
   Watch completions_;
   // No engine timer: those poll first, which would take the application's work from it.
-  Instant attendance_due_;
-  Duration attendance_period_;
+  progress::Attendance attendance_;
   std::uint64_t activity_seen_ = 0;
   bool stopping_ = false;
   bool covered_ = false;  // A caller is inside the loop.

@@ -51,16 +51,16 @@ Result<std::unique_ptr<Loop>> Loop::create(progress::SharedEngine& shared) {
 }
 
 Loop::Loop(Owned loop, Bell bell, progress::SharedEngine& shared)
-    : loop_{std::move(loop)}, bell_{std::move(bell)}, shared_{shared} {
+    : loop_{std::move(loop)}, bell_{std::make_shared<Bell>(std::move(bell))}, shared_{shared} {
   ev_set_userdata(handle(), this);
   ev_set_loop_release_cb(
-      handle(), [](struct ev_loop* sleeping) noexcept { owner_of(sleeping).shared_.unlock(); },
-      [](struct ev_loop* woken) noexcept {
-        owner_of(woken).shared_.lock();
-        owner_of(woken).asleep_until_.reset();
-      });
-  const auto on_bell = [](struct ev_loop* rung, ev_io*, int) { owner_of(rung).bell_.silence(); };
-  ev_io_init(&bell_watcher_, on_bell, bell_.descriptor(), EV_READ);
+      handle(),
+      [](struct ev_loop* sleeping) noexcept {
+        owner_of(sleeping).shared_.control_mutex().unlock();
+      },
+      [](struct ev_loop* woken) noexcept { owner_of(woken).shared_.control_mutex().lock(); });
+  const auto on_bell = [](struct ev_loop* rung, ev_io*, int) { owner_of(rung).bell_->silence(); };
+  ev_io_init(&bell_watcher_, on_bell, bell_->descriptor(), EV_READ);
   ev_io_start(handle(), &bell_watcher_);
   const auto on_alarm = [](struct ev_loop*, ev_timer*, int) {};
   ev_init(&alarm_, on_alarm);
@@ -73,34 +73,45 @@ Loop::Loop(Owned loop, Bell bell, progress::SharedEngine& shared)
 
 Loop::~Loop() { shared_.engine().runtime().timers.on_earlier_deadline(nullptr); }
 
+std::unique_lock<progress::FairMutex> Loop::take_charge() {
+  const auto outside = unlocked();
+  return std::unique_lock{shared_.control_mutex()};
+}
+
 void Loop::run_once(Instant latest_waking) {
   const Timers& timers = shared_.engine().runtime().timers;
   const Instant now = timers.now();
   const Instant until =
       std::max(now, std::min(timers.next_deadline().value_or(Instant::max()), latest_waking));
   asleep_until_ = until;
-  set_memory_aside();
-  ev_now_update(handle());
-  ev_timer_stop(handle(), &alarm_);
-  ev_timer_set(&alarm_, std::chrono::duration<double>{until - now}.count(), 0);
-  ev_timer_start(handle(), &alarm_);
-  ev_run(handle(), until > now ? EVRUN_ONCE : EVRUN_NOWAIT);
+  {
+    const auto outside = unlocked();
+    set_memory_aside();
+    ev_now_update(handle());
+    ev_timer_stop(handle(), &alarm_);
+    ev_timer_set(&alarm_, std::chrono::duration<double>{until - now}.count(), 0);
+    ev_timer_start(handle(), &alarm_);
+    ev_run(handle(), until > now ? EVRUN_ONCE : EVRUN_NOWAIT);
+  }
+  asleep_until_.reset();
   shared_.engine().run_timers();
 }
 
 void Loop::wake() {
-  if (std::exchange(asleep_until_, std::nullopt)) bell_.ring();
+  if (std::exchange(asleep_until_, std::nullopt)) bell_->ring();
 }
 
 Watch::Watch(Loop& loop, int descriptor, Interest interest, std::function<void()> action)
     : loop_{loop}, action_{std::move(action)} {
   const auto on_ready = [](struct ev_loop* running, ev_io* watcher, int) noexcept {
+    Loop& owner = owner_of(running);
+    const std::scoped_lock lock{owner.shared_};
+    owner.asleep_until_.reset();
     // If it fails, the descriptor is still ready next time.
     static_cast<void>(attempt([&] {
       const std::function<void()> own_copy = static_cast<Watch*>(watcher->data)->action_;
       own_copy();
     }));
-    owner_of(running).end_step();
   };
   ev_io_init(&watcher_, on_ready, descriptor, static_cast<int>(interest));
   watcher_.data = this;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <thread>
 
@@ -15,8 +16,8 @@
 
 namespace sluice::connect {
 
-// Its callbacks run under the engine's lock, which is free only while it sleeps. All calls but
-// create() need that lock.
+// Its callbacks run under the engine's lock, and libev's own work does not. All calls but create()
+// need that lock. Once it runs, only the thread that runs it may touch a watch.
 class Loop : Immovable {
  public:
   using Owned = std::unique_ptr<struct ev_loop, void (*)(struct ev_loop*)>;
@@ -27,17 +28,25 @@ class Loop : Immovable {
 
   [[nodiscard]] struct ev_loop* handle() const { return loop_.get(); }
 
+  // Held while running it.
+  [[nodiscard]] std::unique_lock<progress::FairMutex> take_charge();
   // Sleeps until a descriptor is ready, an engine timer is due or it is woken; then acts on that.
   void run_once(Instant latest_waking);
   void wake();
   // A crowd of callers must not keep the lock from the data path for longer than one step.
   void end_step() noexcept { shared_.let_others_in(); }
+  // For a step's system calls, which take far longer than a message. Meanwhile its call can be
+  // ended, but not destroyed. Not for use inside a call from the engine.
+  [[nodiscard]] progress::Unlocked unlocked() { return progress::Unlocked{shared_}; }
   // For threads that do not have the lock.
-  [[nodiscard]] const Bell& bell() const { return bell_; }
+  [[nodiscard]] const std::shared_ptr<const Bell>& bell() const { return bell_; }
 
  private:
+  friend class Watch;
+
   Owned loop_;
-  Bell bell_;  // Not ev_async, which aborts the process if it finds no free descriptor.
+  // Not ev_async, which aborts the process if it finds no free descriptor.
+  std::shared_ptr<const Bell> bell_;
   progress::SharedEngine& shared_;
   ev_io bell_watcher_{};
   ev_timer alarm_{};

@@ -17,7 +17,7 @@ PortChoice::PortChoice(Call& call, PortNotes& notes, const IpAddress& local)
     : call_{call},
       notes_{notes},
       local_{local},
-      table_{must(call.engine().adapters().ports())},
+      table_{must(call.read_ports())},
       ports_{must(verbs::usable_ports(*table_, call.options()))},
       candidates_{candidates_of(ports_, call.options(), local)} {}
 

@@ -23,26 +23,36 @@ Result<Descriptor> open_socket(int family) {
                                "cannot create a socket");
 }
 
+Descriptor open_socket_from(const std::optional<IpAddress>& source, int family) {
+  Descriptor descriptor = must(open_socket(family));
+  // A closed connection's port must not keep a server on this host from listening on it.
+  turn_on(descriptor, SOL_SOCKET, SO_REUSEADDR);
+  if (!source) return descriptor;
+  SocketAddress local{IpEndpoint{*source, 0}};
+  turn_on(descriptor, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+  if (bind(descriptor.number(), local.raw(), local.size()) != 0) {
+    const int error_number = errno;
+    give_up(system_failure(error_number, "TCP from " + source->to_string()));
+  }
+  return descriptor;
+}
+
 }  // namespace
 
 Socket::Socket(Loop& loop, Descriptor descriptor)
     : loop_{&loop}, descriptor_{std::move(descriptor)} {
+  const auto outside = loop.unlocked();
   turn_on(descriptor_, IPPROTO_TCP, TCP_NODELAY);
 }
 
 Task<Socket> Socket::connect(Loop& loop, SocketAddress remote, std::optional<IpAddress> source) {
-  Descriptor descriptor = must(open_socket(remote.family()));
-  // A closed connection's port must not keep a server on this host from listening on it.
-  turn_on(descriptor, SOL_SOCKET, SO_REUSEADDR);
-  if (source) {
-    SocketAddress local{IpEndpoint{*source, 0}};
-    turn_on(descriptor, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
-    if (bind(descriptor.number(), local.raw(), local.size()) != 0) {
-      const int error_number = errno;
-      give_up(system_failure(error_number, "TCP from " + source->to_string()));
-    }
+  Descriptor descriptor;
+  int error_number = 0;
+  {
+    const auto outside = loop.unlocked();
+    descriptor = open_socket_from(source, remote.family());
+    if (::connect(descriptor.number(), remote.raw(), remote.size()) != 0) error_number = errno;
   }
-  int error_number = ::connect(descriptor.number(), remote.raw(), remote.size()) == 0 ? 0 : errno;
   if (error_number == EINPROGRESS) {
     Readiness connected{loop, descriptor.number(), Interest::write};
     co_await connected;
@@ -77,7 +87,7 @@ IpAddress Socket::local_address() const {
 
 Task<std::size_t> Socket::read_some(wire::Space space) {
   for (;;) {
-    const ssize_t count = recv(descriptor_.number(), space.data(), space.size(), 0);
+    const ssize_t count = receive(space, 0);
     if (count >= 0) co_return static_cast<std::size_t>(count);
     if (errno != EAGAIN && errno != EINTR) give_up(system_failure(errno, "the peer's socket"));
     Readiness readable{*loop_, descriptor_.number(), Interest::read};
@@ -105,8 +115,12 @@ Task<std::string> Socket::read_to_end(std::size_t most) {
 }
 
 bool Socket::peek(wire::Space space) const {
-  return std::cmp_equal(recv(descriptor_.number(), space.data(), space.size(), MSG_PEEK),
-                        space.size());
+  return std::cmp_equal(receive(space, MSG_PEEK), space.size());
+}
+
+ssize_t Socket::receive(wire::Space space, int flags) const {
+  const auto outside = loop_->unlocked();
+  return recv(descriptor_.number(), space.data(), space.size(), flags);
 }
 
 bool Socket::hung_up() const {
@@ -114,9 +128,17 @@ bool Socket::hung_up() const {
   return poll(&polled, 1, 0) > 0;
 }
 
-void Socket::write(wire::Bytes bytes) { send_all(bytes, 0); }
+void Socket::write(wire::Bytes bytes) {
+  const auto outside = loop_->unlocked();
+  send_all(bytes, 0);
+}
 
-void Socket::write_first(wire::Bytes bytes) { send_all(bytes, MSG_MORE); }
+void Socket::write_first(wire::Bytes bytes) {
+  const auto outside = loop_->unlocked();
+  send_all(bytes, MSG_MORE);
+}
+
+void Socket::write_from_engine(wire::Bytes bytes) { send_all(bytes, 0); }
 
 Task<> Socket::write_slowly(std::string text) {
   for (std::string_view rest = text; !rest.empty();) {

@@ -14,6 +14,7 @@ namespace sluice::connect {
 enum class Absence : std::uint8_t { error, awaited };
 
 // A non-blocking connection, over TCP unless it is given another. Its tasks throw CallError.
+// Reading and writing let go of the engine's lock, as Loop::unlocked() does.
 class Socket {
  public:
   Socket(Loop& loop, Descriptor descriptor);
@@ -34,6 +35,8 @@ class Socket {
   void write(wire::Bytes bytes);
   // The same, but it leaves with the next write.
   void write_first(wire::Bytes bytes);
+  // As write(), but it keeps the lock, so any thread that has that may call it.
+  void write_from_engine(wire::Bytes bytes);
   // For more than may fit.
   Task<> write_slowly(std::string text);
 
@@ -43,6 +46,7 @@ class Socket {
  private:
   // 0 at the end.
   Task<std::size_t> read_some(wire::Space space);
+  [[nodiscard]] ssize_t receive(wire::Space space, int flags) const;
   void send_all(wire::Bytes bytes, int flags);
 
   Loop* loop_;

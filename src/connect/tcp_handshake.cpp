@@ -92,6 +92,7 @@ class TcpSteps {
     // A caller that owes a proof takes no member's place meanwhile.
     if (early != SyncWord::redial && !keys_.demands_key()) call_.admit();
     if (early == SyncWord::redial && socket_.hung_up()) give_up(failure(Errc::reset, "it gave up"));
+    const auto reading = call_.read_ports();  // While it is held, the next two steps share it.
     if (early != SyncWord::redial) co_await await_port();
     begin_choice();
     const verbs::Port& first =
@@ -379,12 +380,14 @@ class TcpSteps {
 };
 
 // The socket shows a death at once, and outlives the link for that.
-Task<> watch(Call& call, Socket& socket, const wire::Dialect& dialect) {
+Task<> watch(Call& call, Socket& socket, const wire::Dialect& dialect, bool link_is_lost) {
   if (socket.descriptors_are_short()) {
     socket.write({&kCloseSocket, 1});
     co_return;
   }
-  call.ask_for_redials_by([&] { socket.write({&kPleaseRedial, 1}); });
+  const auto ask = [&] { socket.write_from_engine({&kPleaseRedial, 1}); };
+  call.ask_for_redials_by(ask);
+  if (link_is_lost) ask();
   std::array<std::byte, 1> word{};
   co_await socket.read(word);
   if (word[0] != kPleaseRedial || !dialect.resumes()) co_return;
@@ -393,12 +396,15 @@ Task<> watch(Call& call, Socket& socket, const wire::Dialect& dialect) {
 }
 
 Task<> shake(Call& call, Socket socket, PortNotes& notes, link::Role role) {
+  // That can happen while the last words are being written, and the request must follow them.
+  bool link_is_lost = false;
+  call.ask_for_redials_by([&] { link_is_lost = true; });
   auto steps = std::make_unique<TcpSteps>(call, socket, notes, role);
   Task<wire::Dialect> handshake = steps->take();
   const wire::Dialect dialect = co_await handshake;
   if (dialect.is_stock() || call.identity().is_side()) co_return;
   steps.reset();  // A connection does not keep its table of ports.
-  co_await watch(call, socket, dialect);
+  co_await watch(call, socket, dialect, link_is_lost);
 }
 
 }  // namespace

@@ -20,16 +20,14 @@ class TcpListener : Immovable {
   }
 
  private:
-  // One for each round of the loop, so that a storm of callers leaves the lock free now and then.
+  // One for each round of the loop, so that handshakes under way move on in a storm of callers.
   void accept_one() {
     if (!manager_.has_room_for_handshake()) {
       pause();
       return;
     }
     SocketAddress remote;
-    socklen_t size = sizeof(sockaddr_storage);
-    Descriptor accepted{
-        accept4(socket_.number(), remote.raw(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+    Descriptor accepted = accept_from(remote);
     if (accepted) {
       manager_.take_call(remote.endpoint(), [&](Call& call) {
         return shake_as_acceptor(call, Socket{manager_.loop(), std::move(accepted)}, notes_);
@@ -39,6 +37,12 @@ class TcpListener : Immovable {
       manager_.engine().runtime().log.write(LogLevel::warning, "{}", failed.value().message);
       pause();
     }
+  }
+
+  Descriptor accept_from(SocketAddress& remote) {
+    const auto outside = manager_.loop().unlocked();
+    socklen_t size = sizeof(sockaddr_storage);
+    return Descriptor{accept4(socket_.number(), remote.raw(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC)};
   }
 
   // Callers wait in the kernel's backlog meanwhile.

@@ -9,21 +9,21 @@
 namespace sluice::connect {
 
 Workers::Run::Run(Workers& workers, std::function<void()> work)
-    : workers_{workers}, job_{std::make_shared<Job>(Job{std::move(work), {}})} {}
+    : workers_{workers}, job_{std::make_shared<Job>(Job{std::move(work), std::noop_coroutine()})} {
+  const auto outside = workers_.loop_.unlocked();
+  workers_.submit(job_);
+}
 
 // Redials can be given up faster than their jobs run, and those would pile up ahead of all others.
 Workers::Run::~Run() {
-  job_->waiter = nullptr;
+  if (!std::exchange(job_->waiter, nullptr)) return;
   const std::scoped_lock lock{workers_.queue_->mutex};
   workers_.queue_->waiting.remove(job_);
 }
 
-void Workers::Run::await_suspend(std::coroutine_handle<> waiter) {
-  job_->waiter = waiter;
-  workers_.submit(job_);
+Workers::Workers(Loop& loop, Ending ending) : loop_{loop}, ending_{ending} {
+  queue_->bell = loop.bell();
 }
-
-Workers::Workers(const Bell& bell, Ending ending) : ending_{ending} { queue_->bell = &bell; }
 
 Workers::~Workers() {
   std::unique_lock lock{queue_->mutex};
@@ -36,7 +36,7 @@ Workers::~Workers() {
 }
 
 void Workers::submit(std::shared_ptr<Job> job) {
-  const std::scoped_lock lock{queue_->mutex};
+  std::unique_lock lock{queue_->mutex};
   if (queue_->waiting.size() + queue_->busy_threads >= threads_.size() &&
       threads_.size() < kMostThreads) {
     threads_.reserve(kMostThreads);
@@ -44,12 +44,13 @@ void Workers::submit(std::shared_ptr<Job> job) {
     if (thread || threads_.empty()) threads_.push_back(must(std::move(thread)));
   }
   queue_->waiting.push_back(std::move(job));
+  lock.unlock();
   queue_->wanted.notify_one();
 }
 
 void Workers::serve(Queue& queue) {
-  std::unique_lock lock{queue.mutex};
   for (;;) {
+    std::unique_lock lock{queue.mutex};
     queue.wanted.wait(lock, [&] { return queue.bell == nullptr || !queue.waiting.empty(); });
     if (queue.bell == nullptr) return;
     Jobs taken;
@@ -60,7 +61,9 @@ void Workers::serve(Queue& queue) {
     lock.lock();
     --queue.busy_threads;
     queue.finished.splice(queue.finished.end(), taken);
-    if (queue.bell != nullptr) queue.bell->ring();
+    const std::shared_ptr<const Bell> bell = queue.bell;
+    lock.unlock();  // Or the loop would wait for it, holding the engine's lock.
+    if (bell) bell->ring();
   }
 }
 
@@ -70,7 +73,7 @@ bool Workers::resume_one_finished() {
   const std::shared_ptr<Job> job = std::move(queue_->finished.front());
   queue_->finished.pop_front();
   lock.unlock();
-  if (job->waiter) job->waiter.resume();
+  if (const auto waiter = std::exchange(job->waiter, nullptr)) waiter.resume();
   return true;
 }
 

@@ -10,13 +10,13 @@
 #include <thread>
 #include <vector>
 
-#include "base/descriptor.hpp"
 #include "base/immovable.hpp"
+#include "connect/loop.hpp"
 #include "connect/task.hpp"
 
 namespace sluice::connect {
 
-// A few threads, started on demand, for calls that block. All calls need the engine's lock.
+// A few threads, started on demand, for calls that block. It belongs to the loop's thread.
 class Workers : Immovable {
   struct Job;
 
@@ -32,17 +32,18 @@ class Workers : Immovable {
   // lock.
   class Run : public std::suspend_always, Immovable {
    public:
+    // It hands the job over without the engine's lock, since the worker may take this very core.
     Run(Workers& workers, std::function<void()> work);
     ~Run();
-    void await_suspend(std::coroutine_handle<> waiter);
+    void await_suspend(std::coroutine_handle<> waiter) { job_->waiter = waiter; }
 
    private:
     Workers& workers_;
     std::shared_ptr<Job> job_;
   };
 
-  // The bell is rung when a job has finished.
-  Workers(const Bell& bell, Ending ending);
+  // The loop is woken when a job has finished.
+  Workers(Loop& loop, Ending ending);
   ~Workers();
 
   // Returns whether there was one.
@@ -55,7 +56,7 @@ class Workers : Immovable {
  private:
   struct Job {
     std::function<void()> work;
-    std::coroutine_handle<> waiter;  // Guarded by the engine's lock.
+    std::coroutine_handle<> waiter;  // Null once it has been resumed, or given up.
   };
   // Jobs move between lists whole, so that a worker never allocates.
   using Jobs = std::list<std::shared_ptr<Job>>;
@@ -66,12 +67,13 @@ class Workers : Immovable {
     Jobs waiting;
     Jobs finished;
     std::size_t busy_threads = 0;
-    const Bell* bell = nullptr;  // Null tells the threads to end.
+    std::shared_ptr<const Bell> bell;  // Null tells the threads to end.
   };
 
   static void serve(Queue& queue);
   void submit(std::shared_ptr<Job> job);
 
+  Loop& loop_;
   Ending ending_;
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();
   std::vector<std::thread> threads_;

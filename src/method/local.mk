@@ -10,7 +10,6 @@ method_sources = \
   src/method/method_addresses.cpp \
   src/method/method_contexts.cpp \
   src/method/method_operations.cpp \
-  src/method/method_waiting.cpp \
   src/method/process.cpp \
   src/method/process.hpp
 
@@ -19,7 +18,8 @@ slots_sources = \
   src/method/message_slots.cpp \
   src/method/message_slots.hpp \
   src/method/method_posts.cpp \
-  src/method/method_tests.cpp
+  src/method/method_tests.cpp \
+  src/method/method_waiting.cpp
 
 # What the library exports. A program that links the engine must not get these too.
 export_sources = \

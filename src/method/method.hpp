@@ -104,7 +104,7 @@ class Method : Immovable {
   int fail_to_start(const Error& error) const;
   [[gnu::cold]] void explain_if_stranded() const;
   [[gnu::cold]] int refuse_under_lock(const char* flaw, Errc code) const;
-  bool has_neighbour();
+  [[gnu::noinline]] bool has_neighbour();
   int submit(const Post& post, const memory::BufferList& buffers);
   int receive(const Post& post, const memory::BufferList& buffers);
   int send(const Post& post, const memory::BufferList& buffers);

@@ -28,16 +28,12 @@ void Method::await_report(protocol::ContextId context, int idle_ms) {
            (!stale_request && request_waits());
   };
 
-  progress::SharedEngine& shared = instance_->shared();
-  if (!upcalls_ || !upcalls_->are_read_by_this_thread()) {
-    shared.wait(patience(idle_ms), has_report);
-  } else if (upcalls_->may_remain()) {
-    shared.wait({}, has_report);
-  } else {
-    shared.wait(
-        patience(idle_ms), [&] { return has_report() || upcalls_->arrived(); },
-        upcalls_->descriptor());
-  }
+  const bool reads_upcalls = upcalls_ && upcalls_->are_read_by_this_thread();
+  const bool awaits_upcall = reads_upcalls && !upcalls_->may_remain();
+  if (reads_upcalls && !awaits_upcall) idle_ms = 0;
+  instance_->shared().wait(
+      patience(idle_ms), [&] { return has_report() || (awaits_upcall && upcalls_->arrived()); },
+      awaits_upcall ? upcalls_->descriptor() : -1);
 }
 
 }  // namespace sluice::method

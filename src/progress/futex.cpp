@@ -11,8 +11,10 @@
 namespace sluice::progress {
 namespace {
 
-// The lock is held for well under a microsecond, and sleeping on it costs several.
-constexpr int kSpins = 100;
+// Spinners take the lock within this many pauses of its coming free.
+constexpr int kSpinsBehindOthers = 100;
+// About 20 us: a handshake's step holds the lock for less, and sleeping on it costs as much.
+constexpr int kSpinsBeforeSleep = 1000;
 
 void relax() {
 #if defined(__x86_64__)
@@ -22,6 +24,11 @@ void relax() {
 #elif defined(__powerpc64__)
   asm volatile("or 27,27,27");  // The same hint.
 #endif
+}
+
+timespec to_timespec(Duration duration) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
+  return {seconds.count(), std::chrono::nanoseconds{duration - seconds}.count()};
 }
 
 // It leaves errno alone: libev takes the lock between a poll and its look at why that failed.
@@ -38,11 +45,11 @@ void wake(std::atomic<std::uint32_t>& word, int threads) {
 }  // namespace
 
 void FairMutex::lock_behind_others() noexcept {
-  for (int spin = 0; spin < kSpins && contended(); ++spin) relax();
+  for (int spin = 0; spin < kSpinsBehindOthers && contended(); ++spin) relax();
   if (contended()) sched_yield();
 
   std::uint32_t seen = word_ += kSpinner;
-  for (int spin = 0; spin < kSpins; ++spin) {
+  for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
     if (take_as(kSpinner, seen)) return;
     relax();
     seen = word_.load(std::memory_order_relaxed);
@@ -82,11 +89,6 @@ void Condition::notify_one() {
 void Condition::notify_all() {
   ++generation_;
   wake(generation_, INT_MAX);
-}
-
-timespec to_timespec(Duration duration) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(duration);
-  return {seconds.count(), std::chrono::nanoseconds{duration - seconds}.count()};
 }
 
 }  // namespace sluice::progress

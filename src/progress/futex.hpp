@@ -55,6 +55,4 @@ class Condition {
   std::atomic<std::uint32_t> generation_ = 0;
 };
 
-timespec to_timespec(Duration duration);
-
 }  // namespace sluice::progress

@@ -1,8 +1,5 @@
 #include "progress/shared_engine.hpp"
 
-#include <poll.h>
-
-#include <array>
 #include <thread>
 #include <utility>
 
@@ -12,10 +9,10 @@ using adapter::Adapter;
 
 Status SharedEngine::open_descriptors() {
   inherited_ = false;
-  auto bell = Bell::create();
-  if (!bell) return forward_failure(bell);
-  bell_ = std::move(*bell);
-  return engine_.adapters().open_descriptors();
+  adapter::AdapterSet& adapters = engine_.adapters();
+  return adapters.open_descriptors()
+      .and_then([&] { return Wakers::create(adapters.completion_descriptor()); })
+      .map([&](Wakers wakers) { wakers_ = std::move(wakers); });
 }
 
 void SharedEngine::settle() noexcept {
@@ -79,29 +76,18 @@ void SharedEngine::call_crew_if_due() {
 void SharedEngine::tell_news() {
   const std::uint64_t news = engine_.news();
   if (std::exchange(news_told_, news) == news) return;
-  if (sleeper_ && !std::exchange(rung_, true) && bell_) bell_->ring();
+  if (sleeper_) wakers_->ring();
   if (any_behind_sleeper()) behind_sleeper_.notify_all();
 }
 
 void SharedEngine::keep_waiting(Duration patience, const std::function<bool()>& ready,
                                 int watched) {
-  if (engine_.activity() != activity_seen_ && spin_.adapts() && poll_briefly(ready)) return;
   const Instant deadline = now() + patience;
   while (pause(deadline, watched)) {
     progress();
     if (ready()) break;
   }
   if (any_behind_sleeper()) behind_sleeper_.notify_all();  // One of them must take over.
-}
-
-// For about a round trip on hardware. Reading the clock, or yielding, would delay a quick answer.
-bool SharedEngine::poll_briefly(const std::function<bool()>& ready) {
-  constexpr int kPolls = 128;
-  for (int polls = 0; polls < kPolls && waiters_ == 0 && !mutex_.contended(); ++polls) {
-    progress();
-    if (ready()) return true;
-  }
-  return false;
 }
 
 // Returns false once the deadline has passed.
@@ -121,51 +107,54 @@ bool SharedEngine::pause(Instant deadline, int watched) {
     return true;
   }
   news_told_ = engine_.news();
-  if (!sleeper_) {
-    sleep_on_adapters(deadline - present, watched);
-    return true;
-  }
+  if (!sleeper_ && wakers_) return sleep_on_adapters(present, deadline, watched);
   ++waiters_;
   behind_sleeper_.wait(mutex_, deadline - present);
   --waiters_;
   return true;
 }
 
-void SharedEngine::sleep_on_adapters(Duration most, int watched) {
+// Returns false if nothing came in all that time.
+bool SharedEngine::sleep_on_adapters(Instant present, Instant deadline, int watched) {
   // Arming tells only of completions that come afterwards.
   engine_.adapters().for_each(&Adapter::arm);
   if (engine_.poll()) {
     settle();
-    return;
+    return true;
   }
-  std::array polled{pollfd{engine_.adapters().completion_descriptor(), POLLIN, 0},
-                    pollfd{bell_ ? bell_->descriptor() : -1, POLLIN, 0},
-                    pollfd{watched, POLLIN, 0}};
-  const timespec timeout = to_timespec(most);
+  const auto most = std::chrono::ceil<std::chrono::milliseconds>(deadline - present);
 
   sleeper_ = true;
   ++waiters_;
   mutex_.unlock();
-  ppoll(polled.data(), polled.size(), &timeout, nullptr);  // A signal only ends it early.
+  const bool woken = wakers_->sleep(most, watched);
   mutex_.lock();
   sleeper_ = false;
   --waiters_;
 
-  if (std::exchange(rung_, false) && bell_) bell_->silence();
-  if (polled[0].revents != 0) engine_.adapters().for_each(&Adapter::take_completion_events);
+  wakers_->silence();
+  if (!woken) {
+    spin_.on_woken(most, now() - present);
+    return false;
+  }
+  // The control thread may miss the events that are taken here, and this thread may leave next.
+  stood_in_for_ ? stand_in() : engine_.adapters().for_each(&Adapter::take_completion_events);
+  return true;
 }
 
 bool SharedEngine::app_is_polling() {
   return std::exchange(polls_seen_, polls_) != polls_ || sleeper_ || settling_testers_ > 0;
 }
 
-void SharedEngine::poll_for_app() {
+void SharedEngine::stand_in() {
+  stood_in_for_ = true;
   engine_.adapters().for_each(&Adapter::take_completion_events);
   engine_.adapters().for_each(&Adapter::arm);
   engine_.adapters().for_each(&Adapter::poll_all);
 }
 
 void SharedEngine::before_fork() {
+  control_mutex_.lock();
   mutex_.lock();
   forking_ = true;
   while (jobs_running_ > 0) {
@@ -180,16 +169,18 @@ void SharedEngine::before_fork() {
 void SharedEngine::after_fork_in_parent() {
   engine_.heap().after_fork();
   mutex_.unlock();
+  control_mutex_.unlock();
 }
 
 void SharedEngine::after_fork_in_child() {
   inherited_ = true;
   engine_.adapters().abandon();
-  bell_.reset();
+  wakers_.reset();
   crew_.after_fork_in_child();
-  sleeper_ = rung_ = false;
+  sleeper_ = stood_in_for_ = false;
   waiters_ = settling_testers_ = 0;
 
+  control_mutex_.forget_contenders();
   mutex_.forget_contenders();
   after_fork_in_parent();
 }

@@ -5,10 +5,10 @@
 #include <functional>
 #include <optional>
 
-#include "base/descriptor.hpp"
 #include "progress/crew.hpp"
 #include "progress/futex.hpp"
 #include "progress/spin.hpp"
+#include "progress/wakers.hpp"
 #include "protocol/engine.hpp"
 
 namespace sluice::progress {
@@ -41,6 +41,10 @@ class SharedEngine : Immovable {
   // After a visit that left nothing to do and nothing to report. It is no cancellation point.
   void unlock_with_no_news() noexcept { mutex_.unlock(); }
 
+  // Held by whoever runs the control loop, but for its sleep, and taken before the engine's lock.
+  // It keeps a fork out of a step that has let go of that.
+  [[nodiscard]] FairMutex& control_mutex() { return control_mutex_; }
+
   // Without the lock, before the engine is taken apart.
   void dismiss_crew() noexcept { crew_.dismiss(); }
 
@@ -59,15 +63,22 @@ class SharedEngine : Immovable {
   // descriptor, pass that as `watched`; it wakes only a thread that has no other asleep before it.
   void wait(Duration patience, auto&& ready, int watched = -1) {
     if (ready()) return;
-    progress();
-    if (patience != Duration{} && !ready()) keep_waiting(patience, std::cref(ready), watched);
+    // About a round trip on hardware. Reading the clock, or yielding, would delay a quick answer.
+    constexpr int kBriefPolls = 256;
+    int polls = 0;
+    do {
+      progress();
+      if (ready() || patience == Duration{}) return;
+    } while (++polls < kBriefPolls && may_poll_on());
+    keep_waiting(patience, std::cref(ready), watched);
   }
 
   // For the control thread. Whether an application thread has been looking after the adapters
   // since the last call.
   bool app_is_polling();
-  // Does the same in its place, and leaves the completion queues armed.
-  void poll_for_app();
+  // Does the same in its place. The completion queues then stay armed, until it stands down.
+  void stand_in();
+  void stand_down() { stood_in_for_ = false; }
 
   void before_fork();
   void after_fork_in_parent();
@@ -76,6 +87,10 @@ class SharedEngine : Immovable {
  private:
   [[nodiscard]] Instant now() { return engine_.runtime().timers.now(); }
   [[nodiscard]] bool any_behind_sleeper() const { return waiters_ > (sleeper_ ? 1U : 0U); }
+  [[nodiscard]] bool may_poll_on() const {
+    return engine_.activity() != activity_seen_ && spin_.adapts() && waiters_ == 0 &&
+           !mutex_.contended();
+  }
   void keep_waiting(Duration patience, const std::function<bool()>& ready, int watched);
   void settle_while_testing() noexcept;
   void settle() noexcept;
@@ -85,21 +100,21 @@ class SharedEngine : Immovable {
   void help();
   void leave_jobs();
   void tell_news();
-  bool poll_briefly(const std::function<bool()>& ready);
   bool pause(Instant deadline, int watched);
-  void sleep_on_adapters(Duration most, int watched);
+  bool sleep_on_adapters(Instant present, Instant deadline, int watched);
 
+  FairMutex control_mutex_;
   FairMutex mutex_;
   protocol::JobQueue jobs_;
   unsigned jobs_running_ = 0;
   Duration usual_job_time_{};
   bool forking_ = false;
   protocol::Engine engine_;
-  std::optional<Bell> bell_;
+  std::optional<Wakers> wakers_;
   Condition behind_sleeper_;
   bool inherited_ = false;  // In a forked child, until its links have been failed.
   bool sleeper_ = false;
-  bool rung_ = false;
+  bool stood_in_for_ = false;
   unsigned waiters_ = 0;  // The sleeper, and those behind it.
   unsigned settling_testers_ = 0;
   std::uint64_t news_told_ = 0;
@@ -109,6 +124,16 @@ class SharedEngine : Immovable {
   Spin spin_{engine_.runtime().options.spin};
   Timer leftover_jobs_{[] {}};  // Brings the control thread, in case nobody else comes.
   Crew crew_{mutex_, std::max(engine_.runtime().options.job_threads, 1U) - 1, [this] { help(); }};
+};
+
+// Lets go of the engine's lock for its lifetime. It leaves errno as the work inside did.
+class Unlocked : Immovable {
+ public:
+  explicit Unlocked(SharedEngine& shared) : shared_{shared} { shared_.unlock(); }
+  ~Unlocked() { shared_.lock(); }
+
+ private:
+  SharedEngine& shared_;
 };
 
 }  // namespace sluice::progress

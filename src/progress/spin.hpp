@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -22,8 +23,16 @@ class Spin {
 
   void on_traffic(Instant now) {
     const Duration gap = now - std::exchange(traffic_at_, now);
-    length_ =
-        std::clamp(gap > kLongest ? length_ / 2 : std::max(length_, 2 * gap), kShortest, kLongest);
+    const Duration most = longest();
+    length_ = std::clamp(gap > most ? length_ / 2 : std::max(length_, 2 * gap), kShortest, most);
+  }
+
+  // A sleep that ran its full time shows what a wake-up costs here. Waiting for a busy core is no
+  // part of that, so the quickest of the last few counts.
+  void on_woken(Duration asked, Duration slept) {
+    if (asked > std::chrono::milliseconds{50}) return;  // Linux lets those run 0.1% over.
+    std::shift_right(lateness_.begin(), lateness_.end(), 1);
+    lateness_.front() = slept - asked;
   }
 
   [[nodiscard]] Way way_at(Instant now) const {
@@ -34,11 +43,20 @@ class Spin {
 
  private:
   static constexpr Duration kShortest = std::chrono::microseconds{100};
-  static constexpr Duration kLongest = std::chrono::milliseconds{2};
+  static constexpr Duration kUnknown = Duration::max();
+
+  // Beyond this a wake-up adds little to a gap. Deep sleep states and hypervisors move it up.
+  [[nodiscard]] Duration longest() const {
+    using namespace std::chrono_literals;
+    constexpr int kWakeUps = 32;
+    const Duration wake_up = std::ranges::min(lateness_);
+    return wake_up == kUnknown ? 2ms : std::clamp<Duration>(kWakeUps * wake_up, 2ms, 20ms);
+  }
 
   std::optional<Duration> fixed_;
   Duration length_ = kShortest;
   Instant traffic_at_;
+  std::array<Duration, 4> lateness_{kUnknown, kUnknown, kUnknown, kUnknown};
 };
 
 }  // namespace sluice::progress

@@ -1,4 +1,4 @@
-// Commands to a queue pair that the adapter's firmware is slow to answer.
+// Commands to a queue pair or a port that the adapter's firmware is slow to answer.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,6 +51,18 @@ TEST_P(SlowCommand, HoldsUpNeitherOtherPeersNorAFork) {
     let_go(server);
     EXPECT_EQ(newcomer.finish(first_word), 0);
   }
+}
+
+TEST_P(SlowCommand, ToThePortsInAHandshakeHoldsUpNoOtherPeer) {
+  if (scheme() != "ib") GTEST_SKIP() << "rdma_cm finds the port";
+  auto [server, client] = start_pair({"rails=1"});
+  hold_up(server, Milestone::listed);
+  Process& newcomer = start_client();
+  const Ticket first_word = newcomer.send_unexpected({});
+  await_command(server);
+  converse(client, server);
+  let_go(server);
+  EXPECT_EQ(newcomer.finish(first_word), 0);
 }
 
 TEST_P(SlowCommand, ThatOutlastsItsHandshakeLeavesNoQueuePair) {

@@ -183,6 +183,11 @@ void when_next(Milestone milestone, std::function<void()> action) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
+[[gnu::visibility("default")]] ibv_device** ibv_get_device_list(int* count) {
+  sluice::api_test::on_reached(sluice::api_test::Milestone::listed);
+  return UNTAPPED(ibv_get_device_list)(count);
+}
+
 [[gnu::visibility("default")]] ibv_qp* ibv_create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) {
   ibv_qp* const made = UNTAPPED(ibv_create_qp)(domain, attributes);
   if (made != nullptr) sluice::api_test::on_created(made);

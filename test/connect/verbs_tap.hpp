@@ -35,8 +35,8 @@ std::string latest_cm_request();
 std::size_t cm_requests();
 std::size_t cm_answers();
 
-enum class Milestone : std::uint8_t { created, initialised, connected };
-// Once, within the call that next takes a queue pair there.
+enum class Milestone : std::uint8_t { listed, created, initialised, connected };
+// Once, within the call that next lists the devices, or takes a queue pair there.
 void when_next(Milestone milestone, std::function<void()> action);
 
 }  // namespace sluice::api_test

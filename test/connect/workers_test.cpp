@@ -4,15 +4,19 @@
 
 #include <latch>
 #include <list>
+#include <mutex>
 
 namespace sluice::connect {
 namespace {
 
 TEST(Workers, AJobThatIsGivenUpBeforeItsTurnLetsGoOfAllAtOnce) {
-  const Bell bell = Bell::create().value();
+  const SteadyClock clock;
+  progress::SharedEngine shared{clock, {}, [](LogLevel, std::string_view) {}};
+  const std::scoped_lock lock{shared};
+  const std::unique_ptr<Loop> loop = Loop::create(shared).value();
   std::latch all_busy{Workers::kMostThreads};
   std::latch may_end{1};
-  Workers workers{bell, Workers::Ending::wait};
+  Workers workers{*loop, Workers::Ending::wait};
   std::list<Workers::Run> blocking;
   while (blocking.size() < Workers::kMostThreads) {
     const auto block = [&] {

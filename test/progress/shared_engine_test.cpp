@@ -1,6 +1,7 @@
 #include "progress/shared_engine.hpp"
 
 #include <gtest/gtest.h>
+#include <poll.h>
 
 #include <array>
 #include <functional>
@@ -51,6 +52,50 @@ TEST(SharedEngine, ASleeperHearsOfOneJobWhileTheNextIsAtWork) {
   const std::scoped_lock lock{shared};  // The sleeper lets go of it only to sleep.
   engine.scheduler().schedule(first);
   engine.scheduler().schedule(second);
+}
+
+// Its receives are posted, so that an error makes completions.
+std::unique_ptr<link::Link> initialised_link(protocol::Engine& engine) {
+  const adapter::AdapterPort found = engine.adapters().preferred().value();
+  auto link = link::Link::reserve(found.adapter, engine.runtime()).value();
+  adapter::QueuePair& queue_pair = link->queue_pair();
+  EXPECT_TRUE(queue_pair.create() && link->enlist(engine.requests()) &&
+              verbs::apply(queue_pair.handle(), verbs::to_init(found.port.number, 0)) &&
+              queue_pair.post_receives());
+  return link;
+}
+
+TEST(SharedEngine, ASleeperThatTakesTheStandInsEventLeavesTheQueuesArmed) {
+  SteadyClock clock;
+  const Options options = parse_options("spin_us=0,shared_receives=off", "").value().options;
+  SharedEngine shared{clock, options, [](LogLevel, std::string_view) {}};
+  protocol::Engine& engine = shared.engine();
+  std::unique_lock lock{shared};
+  ASSERT_TRUE(shared.open_descriptors());
+  const std::array links{initialised_link(engine), initialised_link(engine)};
+  const auto flush_receives = [](link::Link& link) {
+    ASSERT_TRUE(verbs::apply(link.queue_pair().handle(), verbs::to_state(IBV_QPS_ERR)));
+  };
+  shared.stand_in();
+
+  std::promise<void> waiting;
+  const auto sleeper = std::async(std::launch::async, [&] {
+    const std::scoped_lock own{shared};
+    waiting.set_value();
+    shared.wait(1h, [&] { return engine.activity() > 0; });
+  });
+  lock.unlock();
+  waiting.get_future().wait();
+  lock.lock();  // The sleeper lets go of it only to sleep.
+  flush_receives(*links[0]);
+  lock.unlock();
+  sleeper.wait();
+
+  lock.lock();
+  pollfd watched{engine.adapters().completion_descriptor(), POLLIN, 0};
+  EXPECT_EQ(poll(&watched, 1, 0), 0);
+  flush_receives(*links[1]);
+  EXPECT_EQ(poll(&watched, 1, 10'000), 1);
 }
 
 TEST(SharedEngine, JobsRunSideBySideOnceTheyHaveProvedSlow) {

@@ -40,6 +40,25 @@ TEST_F(Spins, ShortensAgainWhenTheGapsAreTooLong) {
   EXPECT_EQ(spin.way_at(now + 100us), sleep);
 }
 
+TEST_F(Spins, OutlastsLongerGapsWhereWakingIsSlow) {
+  spin.on_woken(10ms, 10300us);
+  traffic_after(6ms, 2);
+  EXPECT_EQ(spin.way_at(now + 9599us), yield);
+  EXPECT_EQ(spin.way_at(now + 9600us), sleep);
+
+  for (int sleeps = 0; sleeps < 4; ++sleeps) spin.on_woken(10ms, 1s);
+  traffic_after(15ms);
+  EXPECT_EQ(spin.way_at(now + 19ms), yield);
+  EXPECT_EQ(spin.way_at(now + 20ms), sleep);
+}
+
+TEST_F(Spins, NeitherABusyCoreNorTheSlackOfALongSleepIsTakenForSlowWaking) {
+  for (const Duration late : {5000us, 50us, 3000us, 4000us}) spin.on_woken(10ms, 10ms + late);
+  for (int sleeps = 0; sleeps < 4; ++sleeps) spin.on_woken(1s, 1001ms);
+  traffic_after(3ms, 5);
+  EXPECT_EQ(spin.way_at(now + 100us), sleep);
+}
+
 TEST_F(Spins, AFixedLengthNeitherAdaptsNorYields) {
   spin = Spin{300us};
   traffic_after(1ms, 2);

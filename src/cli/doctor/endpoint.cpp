@@ -47,7 +47,7 @@ std::string Endpoint::take_complaint() {
   return std::exchange(latest_complaint_, {});
 }
 
-Status Endpoint::start(std::string_view scheme) {
+Status Endpoint::start(std::string_view scheme, const std::optional<HostPort>& listening) {
   return shared_.open_descriptors()
       .and_then([&] { return engine().adapters().preferred(); })
       .and_then([&](const adapter::AdapterPort&) {
@@ -55,14 +55,11 @@ Status Endpoint::start(std::string_view scheme) {
             shared_, scheme == "ib" ? connect::make_tcp_transport : connect::make_cm_transport);
       })
       .and_then([&](std::unique_ptr<connect::ControlThread> control) {
-        return control->start().map([&] { control_ = std::move(control); });
+        const Status listens = listening ? control->manager().listen(*listening, true) : Status{};
+        return listens.and_then([&] { return control->start(); }).map([&] {
+          control_ = std::move(control);
+        });
       });
-}
-
-Status Endpoint::listen(const HostPort& where) {
-  Status listening = control_->manager().listen(where, true);
-  control_->loop().wake();
-  return listening;
 }
 
 // The engine's own deadlines end every wait well before this one.

@@ -18,8 +18,7 @@ class Endpoint : Immovable {
   // Says goodbye to its peers.
   ~Endpoint();
 
-  Status start(std::string_view scheme);
-  Status listen(const HostPort& where);
+  Status start(std::string_view scheme, const std::optional<HostPort>& listening = {});
 
   // A peer whose link is open. No message has been sent on it.
   Result<protocol::Peer*> dial(const HostPort& where);

@@ -215,9 +215,7 @@ Result<std::string> loop_back(Options options, const Usable& way) {
   options.allow.clear();
   Endpoint endpoint{std::move(options)};
   const auto peer =
-      endpoint.start(way.scheme).and_then([&] { return endpoint.listen(*where); }).and_then([&] {
-        return endpoint.dial(*where);
-      });
+      endpoint.start(way.scheme, *where).and_then([&] { return endpoint.dial(*where); });
   if (!peer) return forward_failure(peer);
   std::string granted = granted_text(*(*peer)->session()->link());
   return endpoint.send_to_self(**peer, sluice::kKiB)
