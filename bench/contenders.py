@@ -31,7 +31,8 @@ def output_of(command, environment, limit_s=TIME_LIMIT_S):
 @contextlib.contextmanager
 def running(command, environment, output=subprocess.PIPE):
     """A program that goes on until it is killed."""
-    with subprocess.Popen(command, env=os.environ | environment, stdout=output, text=True) as process:
+    with subprocess.Popen(command, env=os.environ | environment, stdin=subprocess.PIPE, stdout=output,
+                          text=True) as process:
         try:
             yield process
         finally:

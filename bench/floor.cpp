@@ -4,14 +4,19 @@
 //                         a drift in the machine's speed hardly parts; prints each turn's figure
 //   nap                   only polls a completion queue and sleeps on it for 10 ms, until killed
 #include <fmt/format.h>
+#include <sys/epoll.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <deque>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/descriptor.hpp"
+#include "base/uncancellable.hpp"
 #include "cli/failure.hpp"
 #include "cli/perf/exercise.hpp"
 #include "test/soft/rig.hpp"
@@ -28,6 +33,7 @@ constexpr std::uint64_t kRoundTrips = 512;
 constexpr std::uint64_t kTransfers = 32;
 constexpr std::uint32_t kTransferBytes = 256 * 1024;
 constexpr std::uint32_t kSmallBytes = 8;
+constexpr std::uint32_t kHeaderBytes = 16;
 constexpr std::uint64_t kOpenTransfers = 8;
 constexpr std::uint32_t kReceives = 32;
 constexpr int kIdleMs = 10;
@@ -55,17 +61,17 @@ class Verbs {
   }
 
   double latency() {
-    std::vector<cli::Duration> round_trips(kRoundTrips);
-    if (role_ == Role::client) send();
-    Clock::time_point start = Clock::now();
-    for (cli::Duration& round_trip : round_trips) {
-      await_message();
-      if (role_ == Role::server || &round_trip != &round_trips.back()) send();
-      receive();
-      const Clock::time_point end = Clock::now();
-      round_trip = end - std::exchange(start, end);
-    }
-    return latency_us(std::move(round_trips));
+    return ping_pong([&] { send(); }, [&] { await_message(); }, [&] { receive(); });
+  }
+
+  // With what any BMI method must add: three calls that each take a lock, a test that is safe to
+  // cancel, the header and two copies. It matches nothing, and keeps no account.
+  double latency_of_least_method() {
+    const auto await_report = [&] {
+      while (!test()) {
+      }
+    };
+    return ping_pong([&] { post_send(); }, await_report, [&] { post_receive(); });
   }
 
   // A receiver that is to hear of its messages polls meanwhile, which perftest's does not.
@@ -96,17 +102,76 @@ class Verbs {
 
   // The steps that Sluice's promises ask of each transfer, and no others: a key for exactly its
   // bytes, a grant, the write, a done message, the key's end and a receipt.
-  double rendezvous(std::size_t open) {
+  double rendezvous() {
     const Clock::time_point start = Clock::now();
-    role_ == Role::client ? grant_transfers(open) : write_transfers();
+    role_ == Role::client ? grant_transfers(kTransfers, kOpenTransfers)
+                          : write_transfers(kTransfers);
+    return bandwidth_since(start);
+  }
+
+  // The same as OrangeFS reads: BMI_memalloc clears a flow's buffers, one message announces them,
+  // and the receiver takes one at a time.
+  double flows() {
+    const Clock::time_point start = Clock::now();
+    for (std::uint64_t flow = 0; flow < kTransfers / kOpenTransfers; ++flow) {
+      if (role_ == Role::client) {
+        await_message();
+        receive();
+        grant_transfers(kOpenTransfers, 1);
+      } else {
+        std::memset(flow_buffers_.data(), 0, flow_buffers_.size());
+        send();
+        write_transfers(kOpenTransfers);
+      }
+    }
     return bandwidth_since(start);
   }
 
  private:
-  void grant_transfers(std::size_t open) {
+  double ping_pong(auto&& send_one, auto&& await_one, auto&& receive_one) const {
+    std::vector<cli::Duration> round_trips(kRoundTrips);
+    if (role_ == Role::client) send_one();
+    Clock::time_point start = Clock::now();
+    for (cli::Duration& round_trip : round_trips) {
+      await_one();
+      if (role_ == Role::server || &round_trip != &round_trips.back()) send_one();
+      receive_one();
+      const Clock::time_point end = Clock::now();
+      round_trip = end - std::exchange(start, end);
+    }
+    return latency_us(std::move(round_trips));
+  }
+
+  [[gnu::noinline]] void post_send() {
+    const std::scoped_lock lock{mutex_};
+    std::memcpy(payload_of_small(), message_.data(), message_bytes_);
+    small_.length = kHeaderBytes + kSmallBytes;
+    send();
+    small_.length = kSmallBytes;
+  }
+  [[gnu::noinline]] bool test() {
+    pthread_testcancel();
+    const Uncancellable uncancellable;
+    const std::scoped_lock lock{mutex_};
+    ibv_wc completion{};
+    if (ibv_poll_cq(node_.cq, 1, &completion) != 1) return false;
+    check(completion.status == IBV_WC_SUCCESS, "ibv_poll_cq");
+    if (completion.opcode != IBV_WC_RECV) return false;
+    std::memcpy(message_.data(), payload_of_small(), message_bytes_);
+    return true;
+  }
+  [[gnu::noinline]] void post_receive() {
+    const std::scoped_lock lock{mutex_};
+    receive();
+  }
+  [[nodiscard]] std::byte* payload_of_small() const {
+    return static_cast<std::byte*>(memory_.mr->addr) + kHeaderBytes;
+  }
+
+  void grant_transfers(std::uint64_t count, std::size_t open) {
     std::deque<ibv_mr*> keys;
-    for (std::uint64_t granted = 0, done = 0; done < kTransfers;) {
-      if (granted < kTransfers && keys.size() < open) {
+    for (std::uint64_t granted = 0, done = 0; done < count;) {
+      if (granted < count && keys.size() < open) {
         keys.push_back(ibv_reg_mr(node_.pd, memory_.mr->addr, kTransferBytes,
                                   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
         check(keys.back() != nullptr, "ibv_reg_mr");
@@ -123,8 +188,8 @@ class Verbs {
     }
   }
 
-  void write_transfers() {
-    for (std::uint64_t messages = 0; messages < 2 * kTransfers; ++messages) {
+  void write_transfers(std::uint64_t count) {
+    for (std::uint64_t messages = 0; messages < 2 * count; ++messages) {
       const std::uint32_t key = await_message();
       receive();
       if (key == 0) continue;  // A receipt.
@@ -144,7 +209,7 @@ class Verbs {
     check(ibv_post_send(node_.qp, &request, &refused) == 0, "ibv_post_send");
   }
   void receive() {
-    ibv_recv_wr request{0, nullptr, &small_, 1};
+    ibv_recv_wr request{0, nullptr, &room_, 1};
     ibv_recv_wr* refused = nullptr;
     check(ibv_post_recv(node_.qp, &request, &refused) == 0, "ibv_post_recv");
   }
@@ -168,7 +233,12 @@ class Verbs {
   soft::test::Node node_{{.cap = {64, kReceives, 1, 1, 48}}};
   soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
   ibv_sge small_ = memory_.piece(0, kSmallBytes);
+  ibv_sge room_ = memory_.piece(0, kHeaderBytes + kSmallBytes);
   soft::test::Target target_{};
+  std::mutex mutex_;
+  std::array<std::byte, kSmallBytes> message_{};
+  std::size_t message_bytes_ = kSmallBytes;  // A method cannot know it beforehand.
+  std::vector<std::byte> flow_buffers_ = std::vector<std::byte>(kOpenTransfers * kTransferBytes);
   std::uint64_t sends_ = 0;
 };
 
@@ -236,12 +306,13 @@ void take_turns(const soft::test::Child& other, Role role, const std::string& ad
   for (int round = 0; round < rounds; ++round) {
     turn("latency", [&] { return bmi.measure(Case::latency, 0); });
     turn("raw latency", [&] { return verbs.latency(); });
+    turn("latency of the least method", [&] { return verbs.latency_of_least_method(); });
     turn("latency, waiting", [&] { return bmi.measure(Case::latency, kIdleMs); });
     turn("bandwidth", [&] { return bmi.measure(Case::bandwidth, 0); });
     turn("raw bandwidth", [&] { return verbs.bandwidth(); });
     turn("plain writes to a receiver that polls", [&] { return verbs.bandwidth_to_poller(); });
-    turn("plain rendezvous", [&] { return verbs.rendezvous(kOpenTransfers); });
-    turn("plain rendezvous, one open", [&] { return verbs.rendezvous(1); });
+    turn("plain rendezvous", [&] { return verbs.rendezvous(); });
+    turn("plain read flow", [&] { return verbs.flows(); });
     turn("read, waiting", [&] { return bmi.measure(Case::read, kIdleMs); });
     turn("read", [&] { return bmi.measure(Case::read, 0); });
   }
@@ -250,7 +321,10 @@ void take_turns(const soft::test::Child& other, Role role, const std::string& ad
 [[noreturn]] void nap() {
   const soft::test::Node node;
   check(ibv_req_notify_cq(node.cq, 0) == 0, "ibv_req_notify_cq");
-  for (;;) check(!node.poll() && !soft::test::is_readable(node.channel->fd, kIdleMs), "a nap");
+  const ReadySet events = ReadySet::create().value();
+  check(events.add(node.channel->fd).has_value(), "epoll_ctl");
+  for (epoll_event event{};;)
+    check(!node.poll() && epoll_wait(events.descriptor(), &event, 1, kIdleMs) == 0, "a nap");
 }
 
 }  // namespace

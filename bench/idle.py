@@ -1,13 +1,12 @@
 """What a server costs while it has nothing to do, and calls BMI every 10 ms as OrangeFS does."""
 
-import contextlib
 import glob
 import time
 
 import contenders
 import pairs
 
-PERIODS = 7
+ROUNDS = 9
 PERIOD_S = 2
 
 
@@ -19,27 +18,33 @@ def cpu_seconds(process):
     return total
 
 
-def over_bare_loop(build, environment):
-    """Each beside a process that only sleeps for 10 ms, again and again."""
-    program = f"{build}/bench/requests"
-    methods = {"An idle server": environment}
-    if stock := contenders.orangefs_library():
-        methods["The same on stock"] = environment | {"LD_PRELOAD": f"{environment.get('LD_PRELOAD', '')} {stock}"}
-    addresses = {name: f"ib://127.0.0.1:{contenders.free_port()}" for name in methods}
-    with contextlib.ExitStack() as stack:
-        def start(*command, environment=environment):
-            return stack.enter_context(contenders.running(command, environment))
+def cost(command, environment):
+    with contenders.running(command, environment) as idler:
+        time.sleep(0.5)
+        before = cpu_seconds(idler)
+        time.sleep(PERIOD_S)
+        spent = cpu_seconds(idler) - before
+        if command[1] == "serve":
+            with contenders.running([command[0], "join", command[2], "1"], environment) as client:
+                if not client.stdout.readline():
+                    raise contenders.Failed("an idle server does not answer")
+    return spent
 
-        idlers = {name: start(program, "serve", addresses[name], environment=methods[name]) for name in methods}
-        idlers["A loop that sleeps on a completion queue"] = start(f"{build}/bench/floor", "nap")
-        idlers["bare"] = start(program, "nap", environment={})
-        time.sleep(3)
-        periods = []
-        for _ in range(PERIODS):
-            before = {name: cpu_seconds(idler) for name, idler in idlers.items()}
-            time.sleep(PERIOD_S)
-            periods.append({name: cpu_seconds(idler) - before[name] for name, idler in idlers.items()})
-        if not all(start(program, "join", address, "1").stdout.readline() for address in addresses.values()):
-            raise contenders.Failed("an idle server does not answer")
-    bare = [period.pop("bare") for period in periods]
-    return {name: pairs.ratio([period[name] for period in periods], bare) for name in periods[0]}
+
+def over_bare_loop(build, environment):
+    """Over a process that only sleeps for 10 ms, again and again. They take turns: side by side they would
+    wake together, and the first would warm the kernel for the others."""
+    program = f"{build}/bench/requests"
+
+    def server(its_environment):
+        return cost([program, "serve", f"ib://127.0.0.1:{contenders.free_port()}"], its_environment)
+
+    idlers = {"A loop that sleeps on a completion queue": lambda: cost([f"{build}/bench/floor", "nap"], environment),
+              "bare": lambda: cost([program, "nap"], {}),
+              "An idle server": lambda: server(environment)}
+    if stock := contenders.orangefs_library():
+        preload = f"{environment.get('LD_PRELOAD', '')} {stock}"
+        idlers["The same on stock"] = lambda: server(environment | {"LD_PRELOAD": preload})
+    costs = dict(zip(idlers, zip(*([measure() for measure in idlers.values()] for _ in range(ROUNDS)))))
+    bare = costs.pop("bare")
+    return {name: pairs.ratio(each, bare) for name, each in costs.items()}

@@ -13,14 +13,14 @@ bench_stream_SOURCES = bench/stream.cpp
 bench_stream_LDFLAGS = $(RUN_IN_PLACE)
 bench_stream_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la
 
-noinst_PROGRAMS += bench/requests
-bench_requests_SOURCES = bench/requests.cpp
-bench_requests_LDFLAGS = $(RUN_IN_PLACE)
-bench_requests_LDADD = $(bench_stream_LDADD)
-
 if BUILD_CONFORMANCE
 noinst_PROGRAMS += bench/floor
 bench_floor_SOURCES = bench/floor.cpp
 bench_floor_LDFLAGS = $(RUN_IN_PLACE)
 bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)
+
+noinst_PROGRAMS += bench/requests
+bench_requests_SOURCES = bench/requests.cpp
+bench_requests_LDFLAGS = $(RUN_IN_PLACE)
+bench_requests_LDADD = $(bench_floor_LDADD)
 endif

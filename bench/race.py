@@ -47,8 +47,7 @@ def over_plain_verbs(build):
     methods = {"Sluice": {}}
     if stock := contenders.orangefs_library():
         methods["stock"] = {"LD_PRELOAD": stock}
-    return {f"{name}, {measure}, in turns with plain verbs": ratio for name, environment in methods.items()
-            for measure, ratio in floor.over_raw_verbs(build, environment).items()}
+    return {f"{row}, in turns with plain verbs": ratio for row, ratio in floor.over_raw_verbs(build, methods).items()}
 
 
 def main(build, rounds, output):

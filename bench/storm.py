@@ -18,30 +18,55 @@ def keep_apart(process, near, far):
         os.sched_setaffinity(thread, {near if thread == process.pid else far})
 
 
+def await_peers(server, count):
+    """Each keeps a socket open."""
+    deadline = time.monotonic() + 60
+    while len(os.listdir(f"/proc/{server.pid}/fd")) < count:
+        if time.monotonic() > deadline:
+            raise contenders.Failed("the crowd did not connect")
+        time.sleep(0.1)
+    time.sleep(1)
+
+
 def percentiles(build, environment, crowd_calls_it):
-    """The 99th before the crowd comes, and while it connects. It may call another server instead,
-    which shows how much of the delay is only from sharing this host. The request and its answer have one
-    processor to themselves, as they would on a large host, and all else shares another."""
+    """The 99th before the crowd comes, and while it connects. For a limit, the crowd is connected beforehand.
+    It then makes only its first requests, while it shakes hands with another server and plain verbs make as
+    many queue pairs in this one. The request and its answer have one processor to themselves, as they would
+    on a large host, and all else shares another."""
     program = f"{build}/bench/requests"
     ports = [contenders.free_port(), contenders.free_port()]
     own, other = (f"ib://127.0.0.1:{port}" for port in ports)
     environment = environment | {"SLUICE_OPTIONS": "log=error"}
     with tempfile.TemporaryFile("w+") as log, contextlib.ExitStack() as stack:
         near, *_, far = sorted(os.sched_getaffinity(0))
+        servers = {}
         for address, processor in ((own, near), (other, far)):
-            server = stack.enter_context(contenders.running([program, "serve", address], environment))
-            server.stdout.readline()
-            keep_apart(server, processor, far)
+            command = [program, "serve", address, str(CLIENTS)]
+            servers[address] = stack.enter_context(contenders.running(command, environment))
+            servers[address].stdout.readline()
+            keep_apart(servers[address], processor, far)
+
+        # It stands for other hosts, so it gets only the processor time that is left over.
+        def start_crowd(*words):
+            command = ["taskset", "-c", str(far), "chrt", "--idle", "0", program, *words]
+            return stack.enter_context(contenders.running(command, environment))
+
+        if not crowd_calls_it:
+            crowd = start_crowd("echo", own, str(CLIENTS), other)
+            crowd.stdout.readline()
+            await_peers(servers[own], CLIENTS)
         with contenders.running([program, "ask", own], environment, log) as asker:
             time.sleep(0.5)
             keep_apart(asker, near, far)
             began = time.monotonic()
             time.sleep(1)
             came = time.monotonic()
-            # It stands for other hosts, so it gets only the processor time that is left over.
-            command = ["taskset", "-c", str(far), "chrt", "--idle", "0",
-                       program, "join", own if crowd_calls_it else other, str(CLIENTS)]
-            if not stack.enter_context(contenders.running(command, environment)).stdout.readline():
+            if crowd_calls_it:
+                crowd = start_crowd("join", own, str(CLIENTS))
+            else:
+                for process in (servers[own], crowd):
+                    print(file=process.stdin, flush=True)
+            if not crowd.stdout.readline():
                 raise contenders.Failed("the crowd did not get in")
             ended = time.monotonic()
         log.seek(0)
