@@ -58,6 +58,7 @@ void SharedEngine::run_next_job() {
   if (waiters_ > 0) tell_news();  // What the last job finished must not wait for this one.
   if (!jobs_.empty()) call_crew_if_due();
   const Instant began = now();
+  spin_.on_bulk_work(began);
   ++jobs_running_;
   mutex_.unlock();
   job.run();

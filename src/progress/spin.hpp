@@ -23,9 +23,11 @@ class Spin {
 
   void on_traffic(Instant now) {
     const Duration gap = now - std::exchange(traffic_at_, now);
-    const Duration most = longest();
+    const Duration most = longest(now);
     length_ = std::clamp(gap > most ? length_ / 2 : std::max(length_, 2 * gap), kShortest, most);
   }
+
+  void on_bulk_work(Instant now) { bulk_at_ = now; }
 
   // A sleep that ran its full time shows what a wake-up costs here. Waiting for a busy core is no
   // part of that, so the quickest of the last few counts.
@@ -43,19 +45,23 @@ class Spin {
 
  private:
   static constexpr Duration kShortest = std::chrono::microseconds{100};
+  static constexpr Duration kUsualLongest = std::chrono::milliseconds{2};
+  static constexpr Duration kLongestEver = std::chrono::milliseconds{20};
   static constexpr Duration kUnknown = Duration::max();
 
-  // Beyond this a wake-up adds little to a gap. Deep sleep states and hypervisors move it up.
-  [[nodiscard]] Duration longest() const {
-    using namespace std::chrono_literals;
+  // Beyond this a wake-up adds little to a gap. Deep sleep states and hypervisors move it up, but
+  // not beside bulk data, whose other threads have more use for the core.
+  [[nodiscard]] Duration longest(Instant now) const {
     constexpr int kWakeUps = 32;
     const Duration wake_up = std::ranges::min(lateness_);
-    return wake_up == kUnknown ? 2ms : std::clamp<Duration>(kWakeUps * wake_up, 2ms, 20ms);
+    if (wake_up == kUnknown || now - bulk_at_ < kLongestEver) return kUsualLongest;
+    return std::clamp(kWakeUps * wake_up, kUsualLongest, kLongestEver);
   }
 
   std::optional<Duration> fixed_;
   Duration length_ = kShortest;
   Instant traffic_at_;
+  Instant bulk_at_;
   std::array<Duration, 4> lateness_{kUnknown, kUnknown, kUnknown, kUnknown};
 };
 

@@ -52,6 +52,16 @@ TEST_F(Spins, OutlastsLongerGapsWhereWakingIsSlow) {
   EXPECT_EQ(spin.way_at(now + 20ms), sleep);
 }
 
+TEST_F(Spins, KeepsToTwoMillisecondsBesideBulkData) {
+  spin.on_woken(10ms, 10300us);
+  traffic_after(6ms, 2);
+  spin.on_bulk_work(now);
+  traffic_after(1ms);
+  EXPECT_EQ(spin.way_at(now + 2ms), sleep);
+  traffic_after(6ms, 4);
+  EXPECT_EQ(spin.way_at(now + 6ms), yield);
+}
+
 TEST_F(Spins, NeitherABusyCoreNorTheSlackOfALongSleepIsTakenForSlowWaking) {
   for (const Duration late : {5000us, 50us, 3000us, 4000us}) spin.on_woken(10ms, 10ms + late);
   for (int sleeps = 0; sleeps < 4; ++sleeps) spin.on_woken(1s, 1001ms);
