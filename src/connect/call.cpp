@@ -163,10 +163,7 @@ bool Call::waits_for_port() {
   return obstacle_.has_value();
 }
 
-void Call::admit() {
-  must(manager_.check_room());
-  admitted_ = true;
-}
+void Call::admit() { must(manager_.admit(*this)); }
 
 Task<Status> Call::on_worker(std::function<Status()> work) {
   return connect::on_worker(manager_.path_workers(), std::move(work));

@@ -91,6 +91,8 @@ class Call : Immovable {
   friend class ConnectionManager;
 
   enum class State : std::uint8_t { shaking, established, over };
+  // Among the inbound handshakes.
+  enum class Place : std::uint8_t { none, waiting, admitted };
 
   [[nodiscard]] bool redials() const { return session_ && !established() && identity_.redials(); }
   [[nodiscard]] std::optional<Error> ports_down() const;
@@ -111,7 +113,7 @@ class Call : Immovable {
   std::optional<IpEndpoint> turned_away_at_;
   std::optional<Fingerprint> key_;
   const char* step_ = "connecting";
-  bool admitted_ = false;
+  Place place_ = Place::none;
   State state_ = State::shaking;
   std::optional<Error> obstacle_;  // What it is waiting out.
   std::function<void()> ask_for_redial_;

@@ -97,10 +97,17 @@ void ConnectionManager::hang_up(SessionId session) {
   }
 }
 
-void ConnectionManager::end(Call& call) {
-  call.state_ = Call::State::over;
+void ConnectionManager::end_handshake(Call& call) {
   call.deadline_.stop();
   call.state_hook_.unlink();
+  const Call::Place place = std::exchange(call.place_, Call::Place::none);
+  if (place != Call::Place::none) --handshake_count_;
+  if (place == Call::Place::admitted) --admitted_count_;
+}
+
+void ConnectionManager::end(Call& call) {
+  call.state_ = Call::State::over;
+  end_handshake(call);
   over_.push_back(call);
   loop_.wake();
   const auto line = call.session_ ? lines_.find(*call.session_) : lines_.end();
@@ -278,7 +285,7 @@ Task<std::vector<SocketAddress>> ConnectionManager::look_up(HostPort destination
 
 bool ConnectionManager::has_room_for_handshake() {
   constexpr Duration kStalling = std::chrono::seconds{1};
-  if (inbound_handshakes_.size() < engine_.runtime().options.max_handshakes) return true;
+  if (handshake_count_ < engine_.runtime().options.max_handshakes) return true;
   Call& oldest = inbound_handshakes_.front();
   if (engine_.runtime().timers.now() - oldest.began_ < kStalling) return false;
   oldest.fail({Errc::timed_out, "it stalled while others waited (max_handshakes)"});
@@ -292,6 +299,8 @@ void ConnectionManager::take_call(const IpEndpoint& remote,
   Call& call = calls_.back();
   call.set_remote(remote);
   inbound_handshakes_.push_back(call);
+  call.place_ = Call::Place::waiting;
+  ++handshake_count_;
   if (is_allowed(engine_.runtime().options, remote.address)) {
     start(call, answer);
   } else {
@@ -299,19 +308,20 @@ void ConnectionManager::take_call(const IpEndpoint& remote,
   }
 }
 
-Status ConnectionManager::check_room() const {
-  const std::size_t peers =
-      engine_.peers().accepted_count() +
-      static_cast<std::size_t>(std::ranges::count_if(inbound_handshakes_, &Call::admitted_));
+Status ConnectionManager::admit(Call& call) {
+  if (call.place_ != Call::Place::waiting) return {};
   const std::uint32_t most = engine_.runtime().options.max_peers;
-  if (peers < most) return {};
-  return failure(Errc::refused, "there are {} peers already (max_peers)", most);
+  if (engine_.peers().accepted_count() + admitted_count_ >= most) {
+    return failure(Errc::refused, "there are {} peers already (max_peers)", most);
+  }
+  call.place_ = Call::Place::admitted;
+  ++admitted_count_;
+  return {};
 }
 
 void ConnectionManager::on_established(Call& call) {
   call.state_ = Call::State::established;
-  call.deadline_.stop();
-  call.state_hook_.unlink();
+  end_handshake(call);
   Line& line = lines_[call.session_.value()];
   if (call.identity().is_side()) {
     line.sides[call.identity().rail] = &call;

@@ -76,7 +76,8 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   Task<> dial_one(Call& call, SocketAddress remote);
   Task<std::vector<SocketAddress>> look_up(HostPort destination);
   Workers& path_workers() { return path_workers_; }
-  Status check_room() const;
+  Status admit(Call& call);
+  void end_handshake(Call& call);
   void on_established(Call& call);
   [[nodiscard]] bool has_reached(const Call& call) const;
   void on_failed(Call& call, protocol::Loss loss, const Error& error) noexcept;
@@ -90,6 +91,9 @@ class ConnectionManager final : Immovable, private protocol::Connector {
 
   List<Call, &Call::owner_hook_> calls_;  // Owned.
   List<Call, &Call::state_hook_> inbound_handshakes_;
+  // Of those. Counting a crowd for each caller would hold the lock for long.
+  std::size_t handshake_count_ = 0;
+  std::size_t admitted_count_ = 0;
   List<Call, &Call::state_hook_> over_;
   std::map<protocol::SessionId, Line> lines_;
   Orders to_dial_;
