@@ -23,7 +23,8 @@ def run_once(build, environment):
 
     return ({measure: over(measure, "raw latency" if "latency" in measure else "raw bandwidth")
              for measure in turns if not measure.startswith("raw")} |
-            {f"{measure}, over its limit": over(measure, limit) for measure, limit in LIMITS.items()})
+            {f"{measure}, over its limit": over(measure, limit) for measure, limit in LIMITS.items()
+             if limit in turns})
 
 
 def over_raw_verbs(build, environments):

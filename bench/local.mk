@@ -15,7 +15,8 @@ bench_stream_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la
 
 if BUILD_CONFORMANCE
 noinst_PROGRAMS += bench/floor
-bench_floor_SOURCES = bench/floor.cpp
+bench_floor_SOURCES = bench/floor.cpp bench/least_method.cpp bench/least_method.hpp \
+  bench/plain_verbs.hpp
 bench_floor_LDFLAGS = $(RUN_IN_PLACE)
 bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)
 

@@ -1,0 +1,199 @@
+// What the least program on plain verbs costs. Two processes call the same function together, and
+// the client's result is the figure.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "cli/bmi.hpp"
+#include "cli/units.hpp"
+#include "test/soft/rig.hpp"
+
+namespace sluice::bench {
+
+using cli::Clock;
+using cli::Role;
+using soft::test::check;
+
+inline constexpr std::uint64_t kRoundTrips = 512;
+inline constexpr std::uint64_t kTransfers = 32;
+inline constexpr std::uint32_t kTransferBytes = 256 * 1024;
+inline constexpr std::uint32_t kSmallBytes = 8;
+inline constexpr std::uint64_t kOpenTransfers = 8;
+
+inline double latency_us(std::vector<cli::Duration> round_trips) {
+  if (round_trips.empty()) return 0;
+  std::ranges::sort(round_trips);
+  return 1e6 * cli::to_seconds(round_trips[round_trips.size() / 2]) / 2;
+}
+
+inline double bandwidth_since(Clock::time_point start) {
+  return kTransfers * kTransferBytes / cli::to_seconds(Clock::now() - start);
+}
+
+inline void connect_at_full_mtu(const soft::test::Node& node, const soft::test::Child& other) {
+  ibv_port_attr port{};
+  check(ibv_query_port(node.context, node.port_number, &port) == 0, "ibv_query_port");
+  other.connect(node, {.mtu = port.active_mtu});
+}
+
+// Every 16th is signalled. A key other than 0 goes along as immediate data.
+inline bool post_inline(ibv_qp& queue_pair, ibv_sge& message, std::uint64_t ordinal,
+                        std::uint32_t key = 0) {
+  ibv_send_wr request{};
+  request.sg_list = &message;
+  request.num_sge = 1;
+  request.opcode = key == 0 ? IBV_WR_SEND : IBV_WR_SEND_WITH_IMM;
+  request.imm_data = key;
+  request.send_flags = IBV_SEND_INLINE | (ordinal % 16 == 0 ? unsigned{IBV_SEND_SIGNALED} : 0);
+  ibv_send_wr* refused = nullptr;
+  return ibv_post_send(&queue_pair, &request, &refused) == 0;
+}
+
+// One connection, used as perftest uses it.
+class PlainVerbs {
+ public:
+  PlainVerbs(const soft::test::Child& other, Role role) : role_{role} {
+    connect_at_full_mtu(node_, other);
+    for (std::uint32_t i = 0; i < kReceives; ++i) receive();
+    other.tell(soft::test::Target{memory_.address(), memory_.mr->rkey});
+    target_ = other.hear<soft::test::Target>();
+  }
+
+  double latency() {
+    std::vector<cli::Duration> round_trips(kRoundTrips);
+    if (role_ == Role::client) send();
+    Clock::time_point start = Clock::now();
+    for (cli::Duration& round_trip : round_trips) {
+      await_message();
+      if (role_ == Role::server || &round_trip != &round_trips.back()) send();
+      receive();
+      const Clock::time_point end = Clock::now();
+      round_trip = end - std::exchange(start, end);
+    }
+    return latency_us(std::move(round_trips));
+  }
+
+  // A receiver that is to hear of its messages polls meanwhile, which perftest's does not.
+  double bandwidth_to_poller() {
+    const double figure = bandwidth();
+    if (role_ == Role::client) {
+      send();
+    } else {
+      await_message();
+      receive();
+    }
+    return figure;
+  }
+
+  double bandwidth() {
+    if (role_ == Role::server) return 0;
+    const Clock::time_point start = Clock::now();
+    for (std::uint64_t posted = 0, done = 0; done < kTransfers;) {
+      if (posted < std::min(kTransfers, done + kOpenTransfers)) {
+        node_.post(
+            soft::test::Work::write(posted++, {memory_.whole()}, target_.address, target_.rkey));
+      } else if (next_completion().opcode == IBV_WC_RDMA_WRITE) {
+        ++done;
+      }
+    }
+    return bandwidth_since(start);
+  }
+
+  // The steps that Sluice's promises ask of each transfer, and no others: a key for exactly its
+  // bytes, a grant, the write, a done message, the key's end and a receipt.
+  double rendezvous() {
+    const Clock::time_point start = Clock::now();
+    role_ == Role::client ? grant_transfers(kTransfers, kOpenTransfers)
+                          : write_transfers(kTransfers);
+    return bandwidth_since(start);
+  }
+
+  // The same as OrangeFS reads: BMI_memalloc clears a flow's buffers, one message announces them,
+  // and the receiver takes one at a time.
+  double flows() {
+    const Clock::time_point start = Clock::now();
+    for (std::uint64_t flow = 0; flow < kTransfers / kOpenTransfers; ++flow) {
+      if (role_ == Role::client) {
+        await_message();
+        receive();
+        grant_transfers(kOpenTransfers, 1);
+      } else {
+        std::memset(flow_buffers_.data(), 0, flow_buffers_.size());
+        send();
+        write_transfers(kOpenTransfers);
+      }
+    }
+    return bandwidth_since(start);
+  }
+
+ private:
+  static constexpr std::uint32_t kReceives = 32;
+
+  void grant_transfers(std::uint64_t count, std::size_t open) {
+    std::deque<ibv_mr*> keys;
+    for (std::uint64_t granted = 0, done = 0; done < count;) {
+      if (granted < count && keys.size() < open) {
+        keys.push_back(ibv_reg_mr(node_.pd, memory_.mr->addr, kTransferBytes,
+                                  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
+        check(keys.back() != nullptr, "ibv_reg_mr");
+        send(keys.back()->rkey);
+        ++granted;
+        continue;
+      }
+      await_message();
+      send();
+      receive();
+      check(ibv_dereg_mr(keys.front()) == 0, "ibv_dereg_mr");
+      keys.pop_front();
+      ++done;
+    }
+  }
+
+  void write_transfers(std::uint64_t count) {
+    for (std::uint64_t messages = 0; messages < 2 * count; ++messages) {
+      const std::uint32_t key = await_message();
+      receive();
+      if (key == 0) continue;  // A receipt.
+      node_.post(soft::test::Work::write(0, {memory_.whole()}, target_.address, key));
+      send();
+    }
+  }
+
+  void send(std::uint32_t key = 0) {
+    check(post_inline(*node_.qp, small_, ++sends_, key), "ibv_post_send");
+  }
+  void receive() {
+    ibv_recv_wr request{0, nullptr, &small_, 1};
+    ibv_recv_wr* refused = nullptr;
+    check(ibv_post_recv(node_.qp, &request, &refused) == 0, "ibv_post_recv");
+  }
+  // Returns the key that came with it, or 0.
+  std::uint32_t await_message() {
+    for (;;) {
+      const ibv_wc completion = next_completion();
+      if (completion.opcode != IBV_WC_RECV) continue;
+      return (completion.wc_flags & IBV_WC_WITH_IMM) != 0 ? completion.imm_data : 0;
+    }
+  }
+  [[nodiscard]] ibv_wc next_completion() const {
+    ibv_wc completion{};
+    int count = 0;
+    while (count == 0) count = ibv_poll_cq(node_.cq, 1, &completion);
+    check(count == 1 && completion.status == IBV_WC_SUCCESS, "ibv_poll_cq");
+    return completion;
+  }
+
+  Role role_;
+  soft::test::Node node_{{.cap = {64, kReceives, 1, 1, 48}}};
+  soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
+  ibv_sge small_ = memory_.piece(0, kSmallBytes);
+  soft::test::Target target_{};
+  std::vector<std::byte> flow_buffers_ = std::vector<std::byte>(kOpenTransfers * kTransferBytes);
+  std::uint64_t sends_ = 0;
+};
+
+}  // namespace sluice::bench
