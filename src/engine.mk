@@ -153,6 +153,8 @@ data_path_sources = \
   src/protocol/backlog.hpp \
   src/protocol/engine_context.hpp \
   src/protocol/connector.hpp \
+  src/protocol/early_copy.cpp \
+  src/protocol/early_copy.hpp \
   src/protocol/engine.cpp \
   src/protocol/engine.hpp \
   src/protocol/gaps.hpp \

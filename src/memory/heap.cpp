@@ -56,6 +56,11 @@ Lasting* Heap::find(Span span) {
   return below != loans_.end() && below->second.holds(span) ? &below->second : nullptr;
 }
 
+bool Heap::is_lasting(Span span) {
+  const std::scoped_lock lock{mutex_};
+  return find(span) != nullptr;
+}
+
 bool Heap::drop_registrations(auto&& unwanted) {
   std::list<Shared> dropped;  // Deregistered once the lock is free again.
   const std::scoped_lock lock{mutex_};

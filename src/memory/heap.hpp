@@ -40,6 +40,9 @@ class Heap : Immovable {
   void borrow(Span loan);
   void give_back(const std::byte* loan) noexcept;
 
+  // Whether it lies in a slab or a loan, where the adapter can use it in place.
+  [[nodiscard]] bool is_lasting(Span span);
+
   // Registers exactly `span`, making room among the idle slabs if need be.
   Result<std::shared_ptr<Registration>> pin(const Domain& domain, PinUse use, Span span,
                                             Access access);

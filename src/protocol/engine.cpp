@@ -62,24 +62,25 @@ void Engine::close_context(ContextId context) {
   });
 }
 
-void Engine::for_each_user_of_buffers(ContextId context, auto&& visit) {
+void Engine::for_each_orphan(ContextId context, auto&& visit) {
   shared_.operations.for_each([&](Operation& operation) {
-    if (operation.posting.context == context && operation.orphaned &&
-        shared_.operations.uses_callers_memory(operation)) {
-      visit(operation);
-    }
+    if (operation.posting.context == context && operation.orphaned) visit(operation);
   });
 }
 
 bool Engine::uses_buffers_of(ContextId context) {
   bool any = false;
-  for_each_user_of_buffers(context, [&](const Operation&) { any = true; });
+  for_each_orphan(context, [&](const Operation& operation) {
+    any |= shared_.operations.uses_callers_memory(operation) ||
+           (operation.transfer != nullptr && operation.transfer->is_copying_early());
+  });
   return any;
 }
 
 void Engine::cancel_users_of_buffers(ContextId context) {
-  for_each_user_of_buffers(context,
-                           [](Operation& operation) { operation.peer->cancel(operation); });
+  for_each_orphan(context, [&](Operation& operation) {
+    if (shared_.operations.uses_callers_memory(operation)) operation.peer->cancel(operation);
+  });
 }
 
 bool Engine::has_unsent() {

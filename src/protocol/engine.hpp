@@ -24,8 +24,9 @@ class Engine : Immovable {
   [[nodiscard]] Scheduler& scheduler() { return shared_.scheduler; }
   [[nodiscard]] link::RequestPool& requests() { return requests_; }
 
-  // Takes in one batch of completions, and returns whether there were any.
-  bool poll() { return adapters_.poll(); }
+  // Takes in one batch of completions or, with none, begins a job that was left for idle time.
+  // Returns whether it found either.
+  bool poll() { return adapters_.poll() || shared_.scheduler.on_idle(); }
   void run_timers() noexcept;
   void take_device_events() noexcept;
   // Posts what has become possible, submits jobs, and lets go of peers that are done with.
@@ -85,7 +86,7 @@ class Engine : Immovable {
   };
 
   void run_or_fail_all(auto&& step) noexcept;
-  void for_each_user_of_buffers(ContextId context, auto&& visit);
+  void for_each_orphan(ContextId context, auto&& visit);
 
   Runtime runtime_;
   memory::Heap heap_;

@@ -48,6 +48,7 @@ struct EngineContext {
   Shares shares{runtime.timers, scheduler, heap.budget()};
   session::ReplayBudget replay_budget;
   RequestSampler request_sampler;
+  std::size_t early_copies = 0;
 };
 
 }  // namespace sluice::protocol

@@ -30,6 +30,7 @@ Outbound::Outbound(Peer& peer, Share& share, TransferTable& table, Operation& se
                    wire::TransferId id)
     : Transfer{peer, share, send, id, send.posting.buffers.bytes()}, table_{table} {
   table_.push(*this, key_of(id));
+  shared_.scheduler.schedule_when_idle(*this);
 }
 
 Outbound::~Outbound() { table_.erase(*this); }
@@ -65,11 +66,15 @@ Status Outbound::on_grant(const wire::Grant& grant, Rail& rail) {
   if (grant.wants_invalidation) open.key_to_invalidate = open.ranges.front().key;
   std::ranges::reverse(open.ranges);
   // Only now, since a send may move to a copy of its buffers until it has begun.
-  if (!begun()) cursor_ = memory::Cursor{operation().posting.buffers};
+  if (!begun()) rewind();
   peer_.session()->on_transfer(bytes_);
   granted_bytes_ += grants_.emplace_back(std::move(open)).extent.bytes;
   schedule();
   return {};
+}
+
+void Outbound::rewind() {
+  cursor_ = memory::Cursor{copied_message().value_or(operation().posting.buffers)};
 }
 
 void Outbound::drop_if(auto&& unwanted) {
@@ -83,6 +88,10 @@ void Outbound::drop_if(auto&& unwanted) {
 }
 
 Job* Outbound::plan() {
+  if (!begun() && !concluded() && !early_copy_ &&
+      EarlyCopy::is_worthwhile(shared_, operation().posting.buffers)) {
+    return &early_copy_.emplace(shared_, operation().posting.buffers);
+  }
   SourceJob& job = job_.emplace(shared_.heap);
   job.spent.swap(spent_);
   job.unwanted.swap(unwanted_);
@@ -104,7 +113,7 @@ void Outbound::plan_stretch(SourceJob& job) {
   if (grant == grants_.end() || !can_serve(*grant)) return;
   grants_.splice(grants_.begin(), grants_, grant);
   job.stretch = claim_stretch(*grant->rail, grant->extent, Share::Cut::in_steps);
-  if (job.stretch) job.copy_limit = copy_limit_on(*grant->rail);
+  if (job.stretch) job.copy_limit = copied_message() ? 0 : copy_limit_on(*grant->rail);
 }
 
 void Outbound::SourceJob::run() noexcept {
@@ -118,6 +127,10 @@ void Outbound::SourceJob::run() noexcept {
 }
 
 void Outbound::finish() {
+  if (is_copying_early()) {
+    early_copy_->on_done();
+    rewind();
+  }
   if (job_) {
     auto& staged = job_->staged;
     if (job_->releases || (staged && *staged)) shared_.scheduler.on_memory_moved();

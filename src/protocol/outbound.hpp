@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "memory/source.hpp"
+#include "protocol/early_copy.hpp"
 #include "protocol/transfer.hpp"
 
 namespace sluice::protocol {
 
 // The sending end of a rendezvous. Nothing is pinned until it has been granted, so sends that wait
-// for their receives cost only this record. What is granted is written in slices.
+// for their receives cost only this record, and a few an early copy. What is granted is written in
+// slices.
 class Outbound final : public Transfer {
  public:
   Outbound(Peer& peer, Share& share, TransferTable& table, Operation& send, wire::TransferId id);
@@ -22,6 +24,9 @@ class Outbound final : public Transfer {
 
   bool post_control(session::Session& session) override;
   [[nodiscard]] bool begun() const override { return granted_bytes_ > 0; }
+  [[nodiscard]] bool is_copying_early() const override {
+    return early_copy_ && early_copy_->reads_original();
+  }
   Job* plan() override;
   void finish() override;
 
@@ -75,6 +80,10 @@ class Outbound final : public Transfer {
   // From then on the receiver may have the whole message. Bytes that are sent again count again.
   [[nodiscard]] bool may_be_whole() const { return staged_bytes_ >= bytes_; }
   [[nodiscard]] Result<std::size_t> bytes_left_from(std::size_t offset) const;
+  [[nodiscard]] std::optional<memory::BufferList> copied_message() const {
+    return early_copy_ ? early_copy_->message() : std::nullopt;
+  }
+  void rewind();
   void plan_stretch(SourceJob& job);
   void take_up(Result<memory::Source>& staged);
   void submit(memory::Source source);
@@ -84,6 +93,7 @@ class Outbound final : public Transfer {
   void abort(Errc code);
 
   TransferTable& table_;
+  std::optional<EarlyCopy> early_copy_;  // Outlives the slices that read it.
   std::list<OpenGrant> grants_;
   std::list<Slice> slices_;
   std::size_t granted_bytes_ = 0;

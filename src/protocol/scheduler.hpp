@@ -37,6 +37,15 @@ class Scheduler : Immovable {
             std::function<void(const Error&)> on_broken);
 
   void schedule(JobOwner& owner);
+  // For a new owner whose job can wait. Scheduling it sooner ends that.
+  void schedule_when_idle(JobOwner& owner) { for_idle_time_.push_back(owner); }
+  // Only one at a time, since news may come meanwhile. Returns whether any was waiting.
+  bool on_idle() {
+    if (for_idle_time_.empty()) [[likely]]
+      return false;
+    schedule(for_idle_time_.front());
+    return true;
+  }
   void plan_all() noexcept {
     while (!due_.empty()) plan(take_front(due_));
   }
@@ -68,6 +77,7 @@ class Scheduler : Immovable {
   std::function<void()> on_starved_;
   std::function<void(const Error&)> on_broken_;
   Queue due_;
+  Queue for_idle_time_;
   // Apart, so that a grant that does not fit never holds up a send that does.
   Queue waiting_to_grant_;
   Queue waiting_to_send_;

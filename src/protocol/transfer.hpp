@@ -35,8 +35,10 @@ class Transfer : public JobOwner {
   virtual bool post_control(session::Session& session) = 0;
   void cancel();
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  // Whether it has had to do with the operation's buffers yet.
+  // Whether it is tied to the operation's present buffers.
   [[nodiscard]] virtual bool begun() const = 0;
+  // Before that, only for as long as one job takes.
+  [[nodiscard]] virtual bool is_copying_early() const { return false; }
   // Before a rail's queue pair is destroyed, and then one of the other two.
   virtual void before_link_ends(const Rail& /*rail*/) {}
   void on_link_lost(const Rail& rail);

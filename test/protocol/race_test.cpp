@@ -92,7 +92,9 @@ INSTANTIATE_TEST_SUITE_P(, WindowRaces,
 TEST_P(WindowRaces, ALinkThatEndsDuringAJobLeavesNoWindowBound) {
   Node& server = node({.adapter = "", .options = "memory_windows=on"});
   const Pair pair = connect(node(), server);
-  const Ops ops = transfer(pair.client, pair.server, 40'000, 40'000);
+  // With no early copy to make, the sender's first job shows that it has the grant.
+  const Layout source = Layout{40'000}.in(Layout::Memory::pooled);
+  const Ops ops = transfer(pair.client, pair.server, source, 40'000);
   // The grant is withdrawn, so nobody invalidates its window.
   run_without_jobs(pair, pair.client.node, [&] { return pair.client.node.has_jobs(); });
   cancel(*ops[0]);

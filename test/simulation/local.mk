@@ -32,6 +32,7 @@ EXTRA_DIST += test/simulation/bugs_test.sh test/simulation/bugs
 
 protocol_test_sources = \
   test/protocol/adapter_test.cpp \
+  test/protocol/early_copy_test.cpp \
   test/protocol/exchange_test.cpp \
   test/protocol/age_test.cpp \
   test/protocol/fairness_test.cpp \
