@@ -18,18 +18,17 @@ def keep_apart(process, near, far):
         os.sched_setaffinity(thread, {near if thread == process.pid else far})
 
 
-def await_peers(server, count):
+def await_peers(server, are_enough):
     """Each keeps a socket open."""
     deadline = time.monotonic() + 60
-    while len(os.listdir(f"/proc/{server.pid}/fd")) < count:
+    while not are_enough(len(os.listdir(f"/proc/{server.pid}/fd"))):
         if time.monotonic() > deadline:
-            raise contenders.Failed("the crowd did not connect")
+            raise contenders.Failed("the crowd did not come or go")
         time.sleep(0.1)
-    time.sleep(1)
 
 
 def percentiles(build, environment, crowd_calls_it):
-    """The 99th before the crowd comes, and while it connects. For a limit, the crowd is connected beforehand.
+    """The 99th before the crowd comes, while it connects, and when it is killed. For a limit, it is connected beforehand.
     It then makes only its first requests, while it shakes hands with another server and plain verbs make as
     many queue pairs in this one. The request and its answer have one processor to themselves, as they would
     on a large host, and all else shares another."""
@@ -54,7 +53,8 @@ def percentiles(build, environment, crowd_calls_it):
         if not crowd_calls_it:
             crowd = start_crowd("echo", own, str(CLIENTS), other)
             crowd.stdout.readline()
-            await_peers(servers[own], CLIENTS)
+            await_peers(servers[own], lambda count: count >= CLIENTS)
+            time.sleep(1)
         with contenders.running([program, "ask", own], environment, log) as asker:
             time.sleep(0.5)
             keep_apart(asker, near, far)
@@ -69,16 +69,23 @@ def percentiles(build, environment, crowd_calls_it):
             if not crowd.stdout.readline():
                 raise contenders.Failed("the crowd did not get in")
             ended = time.monotonic()
+            crowd.kill()
+            await_peers(servers[own], lambda count: count < CLIENTS / 10)
+            time.sleep(0.5)
+            gone = time.monotonic()
         log.seek(0)
         requests = [tuple(map(float, line.split())) for line in log if line.endswith("\n")]
 
     def during(start, end):
         return statistics.quantiles([took for at, took in requests if start <= at < end], n=100)[-1]
 
-    return during(began, came), during(came, ended)
+    return during(began, came), during(came, ended), during(ended, gone)
 
 
 def over_quiet(build, environment, rounds):
-    runs = [[percentiles(build, environment, calls_it) for calls_it in (True, False)]
-            for _ in range(rounds)]
-    return [pairs.ratio([storm for _, storm in kind], [quiet for quiet, _ in kind]) for kind in zip(*runs)]
+    """While the crowd connects, the limit for that, and while it goes."""
+    real, limit = zip(*([percentiles(build, environment, calls_it) for calls_it in (True, False)]
+                        for _ in range(rounds)))
+    quiet, coming, going = zip(*real)
+    limits_quiet, limits_coming, _ = zip(*limit)
+    return pairs.ratio(coming, quiet), pairs.ratio(limits_coming, limits_quiet), pairs.ratio(going, quiet)
