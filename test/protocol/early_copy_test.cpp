@@ -24,8 +24,8 @@ class EarlyCopies : public Scene {
     return sent;
   }
 
-  Pair connect_and_settle(const Settings& both = {}) {
-    const Pair pair = connect(both);
+  Pair connect_and_settle() {
+    const Pair pair = connect();
     cluster.settle();
     return pair;
   }
@@ -36,18 +36,26 @@ INSTANTIATE_TEST_SUITE_P(, EarlyCopies,
                          name_variant);
 
 TEST_P(EarlyCopies, PinNothingAndAreNotMadeAgain) {
-  // Under the lower limit the copy's slab is too large to be pinned whole.
-  for (const char* options : {"", "pinned_limit=8M"}) {
-    const Pair pair = connect_and_settle({.adapter = "", .options = options});
-    const Layout scattered = Layout::list(10, 4000);
-    const std::uint64_t pinned = pair.client.node.count(Counter::pinned_bytes);
-    const Op& sent = send(pair.client, 1, scattered);
-    cluster.settle();
-    EXPECT_EQ(copied(pair), scattered.bytes());
-    EXPECT_EQ(pair.client.node.count(Counter::pinned_bytes), pinned);
-    succeed({&sent, &receive(pair.server, 1, scattered)});
-    EXPECT_EQ(copied(pair), scattered.bytes());
-  }
+  const Pair pair = connect_and_settle();
+  const Layout scattered = Layout::list(10, 4000);
+  const std::uint64_t pinned = pair.client.node.count(Counter::pinned_bytes);
+  const Op& sent = send(pair.client, 1, scattered);
+  cluster.settle();
+  EXPECT_EQ(copied(pair), scattered.bytes());
+  EXPECT_EQ(pair.client.node.count(Counter::pinned_bytes), pinned);
+  succeed({&sent, &receive(pair.server, 1, scattered)});
+  EXPECT_EQ(copied(pair), scattered.bytes());
+}
+
+TEST_P(EarlyCopies, AreRegisteredWhereTheirSlabCannotBe) {
+  const Pair pair = connect_and_settle();
+  memory::PinBudget& budget = pair.client.node.engine().heap().budget();
+  const std::size_t slabs_part = budget.limit() / 2;
+  ASSERT_TRUE(budget.charge(memory::PinUse::granting, slabs_part));
+  const Op& sent = begin_copy(pair);
+  succeed({&sent, &receive(pair.server, 1, kLarge)});
+  EXPECT_EQ(copied(pair), kLarge);
+  budget.refund(memory::PinUse::granting, slabs_part);
 }
 
 TEST_P(EarlyCopies, AreNotMadeOfWhatIsReadInPlace) {
