@@ -10,6 +10,7 @@ import contenders
 import pairs
 
 CLIENTS = 1000
+TIME_TO_GO_S = 3
 
 
 def keep_apart(process, near, far):
@@ -18,17 +19,19 @@ def keep_apart(process, near, far):
         os.sched_setaffinity(thread, {near if thread == process.pid else far})
 
 
-def await_peers(server, are_enough):
+def await_peers(server, count):
     """Each keeps a socket open."""
     deadline = time.monotonic() + 60
-    while not are_enough(len(os.listdir(f"/proc/{server.pid}/fd"))):
+    while len(os.listdir(f"/proc/{server.pid}/fd")) < count:
         if time.monotonic() > deadline:
-            raise contenders.Failed("the crowd did not come or go")
+            raise contenders.Failed("the crowd did not connect")
         time.sleep(0.1)
+    time.sleep(1)
 
 
 def percentiles(build, environment, crowd_calls_it):
-    """The 99th before the crowd comes, while it connects, and when it is killed. For a limit, it is connected beforehand.
+    """The 99th before the crowd comes and while it connects, and the longest request once it is killed.
+    For a limit, the crowd is connected beforehand.
     It then makes only its first requests, while it shakes hands with another server and plain verbs make as
     many queue pairs in this one. The request and its answer have one processor to themselves, as they would
     on a large host, and all else shares another."""
@@ -53,8 +56,7 @@ def percentiles(build, environment, crowd_calls_it):
         if not crowd_calls_it:
             crowd = start_crowd("echo", own, str(CLIENTS), other)
             crowd.stdout.readline()
-            await_peers(servers[own], lambda count: count >= CLIENTS)
-            time.sleep(1)
+            await_peers(servers[own], CLIENTS)
         with contenders.running([program, "ask", own], environment, log) as asker:
             time.sleep(0.5)
             keep_apart(asker, near, far)
@@ -70,16 +72,14 @@ def percentiles(build, environment, crowd_calls_it):
                 raise contenders.Failed("the crowd did not get in")
             ended = time.monotonic()
             crowd.kill()
-            await_peers(servers[own], lambda count: count < CLIENTS / 10)
-            time.sleep(0.5)
-            gone = time.monotonic()
+            time.sleep(TIME_TO_GO_S if crowd_calls_it else 0)
         log.seek(0)
         requests = [tuple(map(float, line.split())) for line in log if line.endswith("\n")]
 
     def during(start, end):
         return statistics.quantiles([took for at, took in requests if start <= at < end], n=100)[-1]
 
-    return during(began, came), during(came, ended), during(ended, gone)
+    return during(began, came), during(came, ended), max((took for at, took in requests if at >= ended), default=0)
 
 
 def over_quiet(build, environment, rounds):

@@ -20,13 +20,14 @@ std::optional<Instant> Timers::next_deadline() const {
   return running_.begin()->deadline_;
 }
 
-void Timers::run_due() {
+void Timers::run_due(Duration longest) {
   const Instant present = now();
   while (!running_.empty() && running_.begin()->deadline_ <= present) {
     Timer& timer = *running_.begin();
     timer.stop();
     const std::function<void()> action = timer.action_;  // The action may destroy the timer.
     action();
+    if (now() - present > longest) return;
   }
 }
 

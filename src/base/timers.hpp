@@ -41,7 +41,8 @@ class Timers : Immovable {
   void start_on_beat(Timer& timer, Duration period);
 
   [[nodiscard]] std::optional<Instant> next_deadline() const;
-  void run_due();
+  // It begins none after the first once `longest` has passed.
+  void run_due(Duration longest = Duration::max());
 
   // Tells the thread that runs the timers that it must wake sooner than it planned.
   void on_earlier_deadline(std::function<void()> wake) { wake_ = std::move(wake); }

@@ -147,22 +147,31 @@ void ConnectionManager::start(Call& call, auto&& make_body) noexcept {
 }
 
 void ConnectionManager::run_pending() noexcept {
-  over_.clear_and_dispose(std::default_delete<Call>{});
-  while (path_workers_.resume_one_finished() || name_workers_.resume_one_finished())
+  while (destroy_one_ended() || path_workers_.resume_one_finished() ||
+         name_workers_.resume_one_finished() || begin_one_dial()) {
     loop_.end_step();
-  for (; !to_dial_.empty(); loop_.end_step()) {
-    const auto order = to_dial_.extract(to_dial_.begin());
-    const auto [session, side] = order.key();
-    const Status begun = attempt([&, id = session] { carry_out(id, order.mapped()); });
-    if (begun) continue;
-    if (side != 0) {
-      engine_.peers().on_side_dial_failed(session, side, begun.error());
-    } else {
-      engine_.peers().on_lost(
-          session, order.mapped().identity.redials() ? Loss::redial : Loss::session, begun.error());
-    }
   }
-  over_.clear_and_dispose(std::default_delete<Call>{});
+}
+
+bool ConnectionManager::destroy_one_ended() noexcept {
+  if (over_.empty()) return false;
+  over_.pop_front_and_dispose(std::default_delete<Call>{});
+  return true;
+}
+
+bool ConnectionManager::begin_one_dial() noexcept {
+  if (to_dial_.empty()) return false;
+  const auto order = to_dial_.extract(to_dial_.begin());
+  const auto [session, side] = order.key();
+  const Status begun = attempt([&, id = session] { carry_out(id, order.mapped()); });
+  if (begun) return true;
+  if (side != 0) {
+    engine_.peers().on_side_dial_failed(session, side, begun.error());
+  } else {
+    const Loss loss = order.mapped().identity.redials() ? Loss::redial : Loss::session;
+    engine_.peers().on_lost(session, loss, begun.error());
+  }
+  return true;
 }
 
 Instant ConnectionManager::usual_deadline() const {

@@ -68,6 +68,10 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   Call& add(std::optional<protocol::SessionId> session, const session::Redial& request,
             Call::Patience patience);
   [[nodiscard]] Instant usual_deadline() const;
+  // These return whether there was any.
+  bool destroy_one_ended() noexcept;
+  bool begin_one_dial() noexcept;
+
   void carry_out(protocol::SessionId session, const session::Redial& request);
   static void start(Call& call, auto&& make_body) noexcept;
   Task<> dial_first(Call& call, HostPort destination);

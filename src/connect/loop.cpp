@@ -11,6 +11,8 @@ namespace {
 
 Loop& owner_of(struct ev_loop* loop) { return *static_cast<Loop*>(ev_userdata(loop)); }
 
+// A timer may destroy a queue pair, which waits for firmware, and a crowd's are all due at once.
+constexpr Duration kLongestTurnOfTimers = std::chrono::microseconds{100};
 constexpr Duration kLibevRetryPause = std::chrono::milliseconds{1};
 
 // libev aborts the process when one of its arrays cannot grow. They are small, so this much is set
@@ -94,7 +96,7 @@ void Loop::run_once(Instant latest_waking) {
     ev_run(handle(), until > now ? EVRUN_ONCE : EVRUN_NOWAIT);
   }
   asleep_until_.reset();
-  shared_.engine().run_timers();
+  shared_.engine().run_timers(kLongestTurnOfTimers);
 }
 
 void Loop::wake() {
@@ -105,7 +107,8 @@ Watch::Watch(Loop& loop, int descriptor, Interest interest, std::function<void()
     : loop_{loop}, action_{std::move(action)} {
   const auto on_ready = [](struct ev_loop* running, ev_io* watcher, int) noexcept {
     Loop& owner = owner_of(running);
-    const std::scoped_lock lock{owner.shared_};
+    owner.shared_.lock_last();
+    const std::scoped_lock lock{std::adopt_lock, owner.shared_};
     owner.asleep_until_.reset();
     // If it fails, the descriptor is still ready next time.
     static_cast<void>(attempt([&] {

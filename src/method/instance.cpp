@@ -148,7 +148,7 @@ void Instance::before_exit() {
   for (const Instant deadline = clock_.now() + kLongestExit; clock_.now() < deadline;) {
     if (const std::unique_lock lock{shared_, std::try_to_lock}) {
       if (!control_) return;
-      engine().poll();
+      engine().adapters().poll();
       if (engine().confirm_sends()) return;
     }
     std::this_thread::sleep_for(100us);

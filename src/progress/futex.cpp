@@ -15,6 +15,7 @@ namespace {
 constexpr int kSpinsBehindOthers = 100;
 // About 20 us: a handshake's step holds the lock for less, and sleeping on it costs as much.
 constexpr int kSpinsBeforeSleep = 1000;
+constexpr Duration kSlowWakeUp = std::chrono::microseconds{500};
 
 void relax() {
 #if defined(__x86_64__)
@@ -43,6 +44,17 @@ void wake(std::atomic<std::uint32_t>& word, int threads) {
 }
 
 }  // namespace
+
+void FairMutex::lock_last() noexcept {
+  using std::chrono::steady_clock;
+  if (try_lock()) return;
+  const auto deadline = steady_clock::now() + kSlowWakeUp;
+  const auto awaits_sleeper = [](std::uint32_t word) {
+    return word >= kSleeper && (word & kLocked) == 0;
+  };
+  while (awaits_sleeper(word_) && steady_clock::now() < deadline) sched_yield();
+  lock();
+}
 
 void FairMutex::lock_behind_others() noexcept {
   for (int spin = 0; spin < kSpinsBehindOthers && contended(); ++spin) relax();

@@ -18,6 +18,9 @@ class FairMutex {
     if (!try_lock()) [[unlikely]]
       lock_behind_others();
   }
+  // For a thread that holds it for long, again and again. It gives a sleeper the time to wake
+  // and take its turn.
+  void lock_last() noexcept;
   bool try_lock() {
     std::uint32_t free_and_unwanted = 0;
     return word_.compare_exchange_strong(free_and_unwanted, kLocked, std::memory_order_acquire);

@@ -32,11 +32,13 @@ class SharedEngine : Immovable {
       settle();
     mutex_.unlock();
   }
+  // For the control thread, whose steps can wait for firmware.
+  void lock_last() noexcept { mutex_.lock_last(); }
   // Between two steps of a long visit.
   void let_others_in() noexcept {
     if (!mutex_.contended()) return;
     unlock();
-    lock();
+    lock_last();
   }
   // After a visit that left nothing to do and nothing to report. It is no cancellation point.
   void unlock_with_no_news() noexcept { mutex_.unlock(); }
@@ -130,7 +132,7 @@ class SharedEngine : Immovable {
 class Unlocked : Immovable {
  public:
   explicit Unlocked(SharedEngine& shared) : shared_{shared} { shared_.unlock(); }
-  ~Unlocked() { shared_.lock(); }
+  ~Unlocked() { shared_.lock_last(); }
 
  private:
   SharedEngine& shared_;

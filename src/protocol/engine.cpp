@@ -26,13 +26,13 @@ void Engine::run_or_fail_all(auto&& step) noexcept {
 }
 
 // Completions first: a deadline must not pass over an answer that is already here.
-void Engine::run_timers() noexcept {
+void Engine::run_timers(Duration longest) noexcept {
   const auto deadline = runtime_.timers.next_deadline();
   if (!deadline || *deadline > runtime_.timers.now()) return;
   run_or_fail_all([&] {
     adapters_.for_each(&adapter::Adapter::poll_all);
-    runtime_.timers.run_due();
-    poll();
+    runtime_.timers.run_due(longest);
+    adapters_.poll();
   });
 }
 

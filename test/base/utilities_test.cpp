@@ -33,6 +33,24 @@ TEST(Timers, RunInOrderAndOnlyWhenDue) {
   EXPECT_FALSE(timers.next_deadline());
 }
 
+TEST(Timers, ThatTakeTooLongLeaveTheRestForTheNextTurn) {
+  test::ManualClock clock;
+  Timers timers{clock};
+  std::string order;
+  Timer quick{[&] { order += 'q'; }};
+  Timer slow{[&] {
+    order += 's';
+    clock.advance(2ms);
+  }};
+  Timer last{[&] { order += 'l'; }};
+  for (Timer* each : {&quick, &slow, &last}) timers.start(*each, {});
+
+  timers.run_due(1ms);
+  EXPECT_EQ(order, "qs");
+  timers.run_due(1ms);
+  EXPECT_EQ(order, "qsl");
+}
+
 TEST(Timers, AnActionMayDestroyItsOwnTimerAndOthers) {
   test::ManualClock clock;
   Timers timers{clock};

@@ -14,6 +14,9 @@ class EarlyCopies : public Scene {
     return pair.client.node.count(Counter::copied_bytes);
   }
 
+  // The receiver then gets the message only if it is sent from the copy.
+  static void spoil(const Op& sent) { std::ranges::fill(sent.buffer.value().whole(), std::byte{}); }
+
   // Up to where the job has been handed out, and has not run.
   static Op& begin_copy(const Pair& pair) {
     Op& sent = send(pair.client, 1, kLarge);
@@ -43,6 +46,7 @@ TEST_P(EarlyCopies, PinNothingAndAreNotMadeAgain) {
   cluster.settle();
   EXPECT_EQ(copied(pair), scattered.bytes());
   EXPECT_EQ(pair.client.node.count(Counter::pinned_bytes), pinned);
+  spoil(sent);
   succeed({&sent, &receive(pair.server, 1, scattered)});
   EXPECT_EQ(copied(pair), scattered.bytes());
 }
@@ -92,6 +96,8 @@ TEST_P(EarlyCopies, ServeAGrantThatComesMeanwhile) {
     pair.server.node.step(Activity::job);
     pair.client.node.step(Activity::poll);
   }
+  pair.client.node.step(Activity::job);
+  spoil(sent);
   succeed({&sent, &received});
   EXPECT_EQ(copied(pair), kLarge);
 }
