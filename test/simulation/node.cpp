@@ -307,8 +307,13 @@ void Node::check_as_new() {
   none("further devices open", std::max<std::uint64_t>(counts.contexts, 1) - 1);
   const std::uint64_t pinned = std::max(counts.pinned_bytes, count(Counter::pinned_bytes));
   // A bank keeps its first chunk, and that of private receives has none until there is a link.
-  const std::uint64_t allowed =
+  std::uint64_t allowed =
       first_pinned_bytes_ + (counts.srqs == 0 ? adapter::BufferBank::kChunkBytes : 0);
+  // An adapter that was opened while another device was gone left no room for that one, so even
+  // under a low limit its shared queue has the usual 64 buffers.
+  if (counts.srqs > 0 && plugs_.size() > 1 && count(Counter::adapter_failures) > 0) {
+    allowed = std::max(allowed, (64 * wire::kMessageBytes) + adapter::BufferBank::kChunkBytes);
+  }
   none("more bytes pinned", std::max(pinned, allowed) - allowed);
 }
 
