@@ -72,14 +72,14 @@ def percentiles(build, environment, crowd_calls_it):
                 raise contenders.Failed("the crowd did not get in")
             ended = time.monotonic()
             crowd.kill()
-            time.sleep(TIME_TO_GO_S if crowd_calls_it else 0)
+            time.sleep(TIME_TO_GO_S)
         log.seek(0)
         requests = [tuple(map(float, line.split())) for line in log if line.endswith("\n")]
 
     def during(start, end):
         return statistics.quantiles([took for at, took in requests if start <= at < end], n=100)[-1]
 
-    return during(began, came), during(came, ended), max((took for at, took in requests if at >= ended), default=0)
+    return during(began, came), during(came, ended), max(took for at, took in requests if at >= ended)
 
 
 def over_quiet(build, environment, rounds):
