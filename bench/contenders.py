@@ -1,6 +1,7 @@
 """How to get one figure out of each program. Latencies are in us, rates in messages a second and
 bandwidths in bytes a second. All traffic stays on this host."""
 
+import collections
 import contextlib
 import json
 import os
@@ -26,6 +27,15 @@ def output_of(command, environment, limit_s=TIME_LIMIT_S):
         last_words = (error.stderr.strip().splitlines() or ["no message"])[-1]
         raise Failed(f"status {error.returncode}: {last_words}") from error
     return run.stdout
+
+
+def turns_of(command, environment, limit_s=TIME_LIMIT_S):
+    """The figures of a program that prints a name and a figure for each turn, by name."""
+    turns = collections.defaultdict(list)
+    for line in output_of(command, environment, limit_s).splitlines():
+        name, figure = line.split("\t")
+        turns[name].append(float(figure))
+    return turns
 
 
 @contextlib.contextmanager

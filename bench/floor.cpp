@@ -1,16 +1,12 @@
-// Races BMI against plain verbs, so that its figures have a floor to stand beside.
-//
-//   race ADDRESS ROUNDS   two processes use verbs and BMI in turns of a fraction of a second, which
-//                         a drift in the machine's speed hardly parts; prints each turn's figure
-//   nap                   only polls a completion queue and sleeps on it for 10 ms, until killed
+// floor ADDRESS ROUNDS: races BMI against plain verbs, so that its figures have a floor to stand
+// beside. Two processes use verbs and BMI in turns of a fraction of a second, which a drift in the
+// machine's speed hardly parts. It prints each turn's figure.
 #include <fmt/format.h>
-#include <sys/epoll.h>
 
 #include <cstdio>
 #include <string>
 #include <vector>
 
-#include "base/descriptor.hpp"
 #include "bench/least_method.hpp"
 #include "bench/plain_verbs.hpp"
 #include "cli/failure.hpp"
@@ -92,7 +88,8 @@ class Bmi {
 
 void take_turns(const soft::test::Child& other, Role role, const std::string& address, int rounds) {
   PlainVerbs verbs{other, role};
-  LeastMethod least{other};
+  LeastMethod least;
+  least.connect(other);
   Bmi bmi{other, role, address};
   const auto turn = [&](const char* name, auto&& measure) {
     other.tell(true);
@@ -116,30 +113,18 @@ void take_turns(const soft::test::Child& other, Role role, const std::string& ad
   }
 }
 
-[[noreturn]] void nap() {
-  const soft::test::Node node;
-  check(ibv_req_notify_cq(node.cq, 0) == 0, "ibv_req_notify_cq");
-  const ReadySet events = ReadySet::create().value();
-  check(events.add(node.channel->fd).has_value(), "epoll_ctl");
-  for (epoll_event event{};;)
-    check(!node.poll() && epoll_wait(events.descriptor(), &event, 1, kIdleMs) == 0, "a nap");
-}
-
 }  // namespace
 }  // namespace sluice::bench
 
 int main(int count, char** given) try {
   using namespace sluice;
   const std::vector<std::string> words{given + 1, given + count};
-  if (words.size() == 1 && words[0] == "nap") bench::nap();
-  if (words.size() != 3 || words[0] != "race") {
-    throw cli::Failure("usage: floor race ADDRESS ROUNDS, or floor nap");
-  }
-  const int rounds = std::stoi(words[2]);
+  if (words.size() != 2) throw cli::Failure("usage: floor ADDRESS ROUNDS");
+  const int rounds = std::stoi(words[1]);
   const soft::test::Child server{[&](const soft::test::Child& client) {
-    bench::take_turns(client, cli::Role::server, words[1], rounds);
+    bench::take_turns(client, cli::Role::server, words[0], rounds);
   }};
-  bench::take_turns(server, cli::Role::client, words[1], rounds);
+  bench::take_turns(server, cli::Role::client, words[0], rounds);
 } catch (const std::exception& thrown) {
   static_cast<void>(std::fprintf(stderr, "floor: %s\n", thrown.what()));
   return 1;

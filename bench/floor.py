@@ -12,11 +12,8 @@ LIMITS = {"latency": "latency of the least method", "bandwidth": "plain rendezvo
 
 
 def run_once(build, environment):
-    command = [f"{build}/bench/floor", "race", f"ib://127.0.0.1:{contenders.free_port()}", str(ROUNDS + 1)]
-    turns = collections.defaultdict(list)
-    for line in contenders.output_of(command, environment, 20 * ROUNDS).splitlines():
-        measure, figure = line.split("\t")
-        turns[measure].append(float(figure))
+    command = [f"{build}/bench/floor", f"ib://127.0.0.1:{contenders.free_port()}", str(ROUNDS + 1)]
+    turns = contenders.turns_of(command, environment, 20 * ROUNDS)
 
     def over(measure, other):
         return pairs.ratio(turns[measure][1:], turns[other][1:])["ratio"]  # The first round only warms up.

@@ -1,50 +1,32 @@
-"""What a server costs while it has nothing to do, and calls BMI every 10 ms as OrangeFS does."""
+"""An idle server's processor time over that of a loop that only sleeps, from bench/idle."""
 
-import glob
-import time
+import collections
 
 import contenders
 import pairs
 
-ROUNDS = 9
-PERIOD_S = 2
+# Runs differ by more than the rounds of one do, so the interval is over runs.
+RUNS = 9
+ROUNDS = 12
 
 
-def cpu_seconds(process):
-    total = 0
-    for path in glob.glob(f"/proc/{process.pid}/task/*/schedstat"):
-        with open(path, encoding="ascii") as stat:
-            total += int(stat.read().split()[0]) / 1e9
-    return total
-
-
-def cost(command, environment):
-    with contenders.running(command, environment) as idler:
-        time.sleep(0.5)
-        before = cpu_seconds(idler)
-        time.sleep(PERIOD_S)
-        spent = cpu_seconds(idler) - before
-        if command[1] == "serve":
-            with contenders.running([command[0], "join", command[2], "1"], environment) as client:
-                if not client.stdout.readline():
-                    raise contenders.Failed("an idle server does not answer")
-    return spent
+def run_once(build, environment):
+    command = [f"{build}/bench/idle", f"ib://127.0.0.1:{contenders.free_port()}", str(ROUNDS)]
+    turns = contenders.turns_of(command, environment)
+    (others,) = turns.pop("other threads")
+    turns["server"] = [own + others for own in turns["server"]]
+    bare = turns.pop("bare")
+    return {name: pairs.ratio(each, bare)["ratio"] for name, each in turns.items()}
 
 
 def over_bare_loop(build, environment):
-    """Over a process that only sleeps for 10 ms, again and again. They take turns: side by side they would
-    wake together, and the first would warm the kernel for the others."""
-    program = f"{build}/bench/requests"
-
-    def server(its_environment):
-        return cost([program, "serve", f"ib://127.0.0.1:{contenders.free_port()}"], its_environment)
-
-    idlers = {"A loop that sleeps on a completion queue": lambda: cost([f"{build}/bench/floor", "nap"], environment),
-              "bare": lambda: cost([program, "nap"], {}),
-              "An idle server": lambda: server(environment)}
-    if stock := contenders.orangefs_library():
-        preload = f"{environment.get('LD_PRELOAD', '')} {stock}"
-        idlers["The same on stock"] = lambda: server(environment | {"LD_PRELOAD": preload})
-    costs = dict(zip(idlers, zip(*([measure() for measure in idlers.values()] for _ in range(ROUNDS)))))
-    bare = costs.pop("bare")
-    return {name: pairs.ratio(each, bare) for name, each in costs.items()}
+    ratios = collections.defaultdict(list)
+    stock = contenders.orangefs_library()
+    for _ in range(RUNS):
+        found = run_once(build, environment)
+        ratios["An idle server"].append(found["server"])
+        ratios["The same on the least method"].append(found["least"])
+        if stock:
+            preload = f"{environment.get('LD_PRELOAD', '')} {stock}"
+            ratios["The same on stock"].append(run_once(build, environment | {"LD_PRELOAD": preload})["server"])
+    return {name: pairs.ratio(each, [1] * RUNS) for name, each in ratios.items()}

@@ -1,6 +1,7 @@
 #include "bench/least_method.hpp"
 
 #include <dlfcn.h>
+#include <sys/epoll.h>
 
 #include <cstring>
 #include <mutex>
@@ -47,15 +48,21 @@ LeastMethod::StandingIn::StandingIn(LeastMethod& method) : sluices_slots_{slots}
     return 0;
   };
   slots.testcontext = [](int most, bmi_op_id_t* ids, int* count, bmi_error_code_t* errors,
-                         bmi_size_t* sizes, void** users, int, bmi_context_id) {
-    *count = stand_in->test({ids, static_cast<std::size_t>(most)}, errors, sizes, users);
+                         bmi_size_t* sizes, void** users, int idle_ms, bmi_context_id) {
+    *count = stand_in->test({ids, static_cast<std::size_t>(most)}, errors, sizes, users, idle_ms);
+    return 0;
+  };
+  slots.testunexpected = [](int, int* count, bmi_method_unexpected_info*, int idle_ms) {
+    *count = stand_in->test({}, nullptr, nullptr, nullptr, idle_ms);
     return 0;
   };
 }
 
 LeastMethod::StandingIn::~StandingIn() { slots = sluices_slots_; }
 
-LeastMethod::LeastMethod(const soft::test::Child& other) {
+LeastMethod::LeastMethod() { require(events_.add(node_.channel->fd).has_value()); }
+
+void LeastMethod::connect(const soft::test::Child& other) {
   connect_at_full_mtu(node_, other);
   post_used_buffers();
 }
@@ -83,15 +90,11 @@ inline bmi_op_id_t LeastMethod::receive(void* buffer, std::size_t bytes, bmi_msg
 }
 
 inline int LeastMethod::test(std::span<bmi_op_id_t> ids, bmi_error_code_t* errors,
-                             bmi_size_t* sizes, void** users) {
+                             bmi_size_t* sizes, void** users, int idle_ms) {
   pthread_testcancel();
   const Uncancellable uncancellable;
   const std::scoped_lock lock{mutex_};
-  ibv_wc completion;
-  if (ibv_poll_cq(node_.cq, 1, &completion) == 1) {
-    require(completion.status == IBV_WC_SUCCESS);
-    if (completion.opcode == IBV_WC_RECV) deliver(completion);
-  }
+  if (!poll() && idle_ms > 0) sleep(idle_ms);
   std::size_t count = 0;
   for (; count < ids.size() && !finished_.empty(); ++count) {
     Receive& receive = finished_.front();
@@ -102,6 +105,23 @@ inline int LeastMethod::test(std::span<bmi_op_id_t> ids, bmi_error_code_t* error
     receives_.destroy(receive);
   }
   return static_cast<int>(count);
+}
+
+inline bool LeastMethod::poll() {
+  ibv_wc completion;
+  if (ibv_poll_cq(node_.cq, 1, &completion) != 1) return false;
+  require(completion.status == IBV_WC_SUCCESS);
+  if (completion.opcode == IBV_WC_RECV) deliver(completion);
+  return true;
+}
+
+// Only for a server that nobody calls, so its queue need not even be armed.
+inline void LeastMethod::sleep(int idle_ms) {
+  epoll_event event{};
+  mutex_.unlock();
+  const int ready = epoll_wait(events_.descriptor(), &event, 1, idle_ms);
+  mutex_.lock();
+  require(ready == 0);
 }
 
 inline void LeastMethod::deliver(const ibv_wc& completion) {

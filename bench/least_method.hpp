@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/descriptor.hpp"
 #include "base/list.hpp"
 #include "base/object_pool.hpp"
 #include "host/abi.hpp"
@@ -13,9 +14,10 @@
 
 namespace sluice::bench {
 
-// A limit for latency: the least that a method for Sluice's protocol could do with a small message.
-// It locks, puts off cancellation, counts credits, keeps a copy, matches the tag and reports. It
-// has one peer and no window, no failures, no statistics and nowhere to put an early message.
+// A limit for latency and idleness: the least that a method for Sluice's protocol could do. It
+// locks, puts off cancellation, counts credits, keeps a copy, matches the tag and reports, or
+// sleeps. It has one peer and no window, no failures, no statistics and nowhere to put an early
+// message.
 class LeastMethod : Immovable {
  public:
   // While this lives, libsluice-bmi posts to the method and tests it, in place of Sluice.
@@ -28,7 +30,8 @@ class LeastMethod : Immovable {
     bmi_method_ops sluices_slots_;
   };
 
-  explicit LeastMethod(const soft::test::Child& other);
+  LeastMethod();
+  void connect(const soft::test::Child& other);
 
   // Not if BMI's calls go to OrangeFS's library. Ask once BMI has started.
   static bool can_stand_in();
@@ -55,12 +58,16 @@ class LeastMethod : Immovable {
 
   void send(const void* buffer, std::size_t bytes, bmi_msg_tag_t tag);
   bmi_op_id_t receive(void* buffer, std::size_t bytes, bmi_msg_tag_t tag, void* user_pointer);
-  int test(std::span<bmi_op_id_t> ids, bmi_error_code_t* errors, bmi_size_t* sizes, void** users);
+  int test(std::span<bmi_op_id_t> ids, bmi_error_code_t* errors, bmi_size_t* sizes, void** users,
+           int idle_ms);
+  bool poll();
+  void sleep(int idle_ms);
   void deliver(const ibv_wc& completion);
   void post_used_buffers();
 
   soft::test::Node node_{{.cap = {64, kBuffers, 1, 1, sizeof(Message)}}};
   soft::test::Buffer& buffers_ = node_.buffer(soft::test::Bytes(kBuffers * wire::kMessageBytes));
+  ReadySet events_ = ReadySet::create().value();
   progress::FairMutex mutex_;
   protocol::MatchTable<Receive, &Receive::match, protocol::KeysOf::this_process> waiting_{0};
   List<Receive, &Receive::hook> finished_;

@@ -20,6 +20,11 @@ bench_floor_SOURCES = bench/floor.cpp bench/least_method.cpp bench/least_method.
 bench_floor_LDFLAGS = $(RUN_IN_PLACE)
 bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)
 
+noinst_PROGRAMS += bench/idle
+bench_idle_SOURCES = bench/idle.cpp bench/least_method.cpp
+bench_idle_LDFLAGS = $(RUN_IN_PLACE)
+bench_idle_LDADD = $(bench_floor_LDADD)
+
 noinst_PROGRAMS += bench/requests
 bench_requests_SOURCES = bench/requests.cpp
 bench_requests_LDFLAGS = $(RUN_IN_PLACE)

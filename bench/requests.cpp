@@ -7,9 +7,7 @@
 //   echo ADDRESS COUNT OTHER
 //                        connects so often in silence, prints a line and reads one; then it joins
 //                        OTHER, and for each answer there makes a first request at ADDRESS
-//   nap                  only sleeps as an idle server does, without BMI
 #include <fmt/format.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -159,10 +157,6 @@ std::vector<BMI_addr_t> spellings_of(const std::string& address, std::size_t cou
   for (;;) pause();
 }
 
-[[noreturn]] void nap() {
-  for (;;) poll(nullptr, 0, kIdleMs);
-}
-
 }  // namespace
 }  // namespace sluice::bench
 
@@ -177,10 +171,9 @@ int main(int count, char** given) try {
   if (is("ask", 2)) bench::ask(words[1]);
   if (is("join", 3)) bench::join(words[1], std::stoul(words[2]));
   if (is("echo", 4)) bench::echo(words[1], std::stoul(words[2]), words[3]);
-  if (is("nap", 1)) bench::nap();
   throw cli::Failure(
       "usage: requests serve ADDRESS [COUNT] | ask ADDRESS | join ADDRESS COUNT | "
-      "echo ADDRESS COUNT OTHER | nap");
+      "echo ADDRESS COUNT OTHER");
 } catch (const std::exception& thrown) {
   static_cast<void>(std::fprintf(stderr, "requests: %s\n", thrown.what()));
   return 1;
