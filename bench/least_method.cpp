@@ -52,8 +52,9 @@ LeastMethod::StandingIn::StandingIn(LeastMethod& method) : sluices_slots_{slots}
     *count = stand_in->test({ids, static_cast<std::size_t>(most)}, errors, sizes, users, idle_ms);
     return 0;
   };
-  slots.testunexpected = [](int, int* count, bmi_method_unexpected_info*, int idle_ms) {
-    *count = stand_in->test({}, nullptr, nullptr, nullptr, idle_ms);
+  slots.testunexpected = [](int, int* count, bmi_method_unexpected_info*, int) {
+    const std::scoped_lock lock{stand_in->mutex_};
+    *count = 0;
     return 0;
   };
 }
@@ -94,7 +95,7 @@ inline int LeastMethod::test(std::span<bmi_op_id_t> ids, bmi_error_code_t* error
   pthread_testcancel();
   const Uncancellable uncancellable;
   const std::scoped_lock lock{mutex_};
-  if (!poll() && idle_ms > 0) sleep(idle_ms);
+  idle_ms > 0 ? sleep(idle_ms) : poll();
   std::size_t count = 0;
   for (; count < ids.size() && !finished_.empty(); ++count) {
     Receive& receive = finished_.front();
@@ -107,15 +108,14 @@ inline int LeastMethod::test(std::span<bmi_op_id_t> ids, bmi_error_code_t* error
   return static_cast<int>(count);
 }
 
-inline bool LeastMethod::poll() {
+inline void LeastMethod::poll() {
   ibv_wc completion;
-  if (ibv_poll_cq(node_.cq, 1, &completion) != 1) return false;
+  if (ibv_poll_cq(node_.cq, 1, &completion) != 1) return;
   require(completion.status == IBV_WC_SUCCESS);
   if (completion.opcode == IBV_WC_RECV) deliver(completion);
-  return true;
 }
 
-// Only for a server that nobody calls, so its queue need not even be armed.
+// Only for a server that nobody calls, so its queue need not be armed or polled.
 inline void LeastMethod::sleep(int idle_ms) {
   epoll_event event{};
   mutex_.unlock();

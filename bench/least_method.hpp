@@ -60,7 +60,7 @@ class LeastMethod : Immovable {
   bmi_op_id_t receive(void* buffer, std::size_t bytes, bmi_msg_tag_t tag, void* user_pointer);
   int test(std::span<bmi_op_id_t> ids, bmi_error_code_t* errors, bmi_size_t* sizes, void** users,
            int idle_ms);
-  bool poll();
+  void poll();
   void sleep(int idle_ms);
   void deliver(const ibv_wc& completion);
   void post_used_buffers();

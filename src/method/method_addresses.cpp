@@ -46,14 +46,6 @@ bool Method::introduce(protocol::Peer& peer) const {
   return true;
 }
 
-void Method::forget_departed() {
-  while (const protocol::Peer* peer = instance_->engine().peers().next_departed()) {
-    Address& address = Address::from(peer->address());
-    address.departed = true;
-    host::forget_address(address.handle);
-  }
-}
-
 // A server asks after nearly every request, under a lock of the core's.
 bool Method::may_drop(Address& address) {
   if (!address.departed || instance_ == nullptr) return false;

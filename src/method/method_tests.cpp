@@ -114,6 +114,14 @@ bool Method::has_address(protocol::Peer& peer) const noexcept try {
   return false;
 }
 
+void Method::forget_departed() {
+  while (const protocol::Peer* peer = instance_->engine().peers().next_departed()) {
+    Address& address = Address::from(peer->address());
+    address.departed = true;
+    host::forget_address(address.handle);
+  }
+}
+
 int Method::test_unexpected(std::span<bmi_method_unexpected_info> infos, int* count, int idle_ms) {
   if (count != nullptr) *count = 0;
   if (count == nullptr || idle_ms < 0 || instance_ == nullptr) {

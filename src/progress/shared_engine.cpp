@@ -107,8 +107,8 @@ bool SharedEngine::pause(Instant deadline, int watched) {
     }
     return true;
   }
-  news_told_ = engine_.news();
   if (!sleeper_ && wakers_) return sleep_on_adapters(present, deadline, watched);
+  news_told_ = engine_.news();
   ++waiters_;
   behind_sleeper_.wait(mutex_, deadline - present);
   --waiters_;
@@ -124,23 +124,14 @@ bool SharedEngine::sleep_on_adapters(Instant present, Instant deadline, int watc
     return true;
   }
   const auto most = std::chrono::ceil<std::chrono::milliseconds>(deadline - present);
+  if (sleep(most, watched)) return true;
+  spin_.on_woken(most, now() - present);
+  return false;
+}
 
-  sleeper_ = true;
-  ++waiters_;
-  mutex_.unlock();
-  const bool woken = wakers_->sleep(most, watched);
-  mutex_.lock();
-  sleeper_ = false;
-  --waiters_;
-
-  wakers_->silence();
-  if (!woken) {
-    spin_.on_woken(most, now() - present);
-    return false;
-  }
-  // The control thread may miss the events that are taken here, and this thread may leave next.
+// The control thread may miss the events that are taken here, and this thread may leave next.
+void SharedEngine::take_completion_events() {
   stood_in_for_ ? stand_in() : engine_.adapters().for_each(&Adapter::take_completion_events);
-  return true;
 }
 
 bool SharedEngine::app_is_polling() {

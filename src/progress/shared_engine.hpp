@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "progress/crew.hpp"
 #include "progress/futex.hpp"
@@ -63,8 +64,13 @@ class SharedEngine : Immovable {
   // Makes progress until `ready()` holds or `patience` has passed with nothing to do. It spins
   // while traffic is recent and then sleeps, without the lock. If `ready()` also depends on a
   // descriptor, pass that as `watched`; it wakes only a thread that has no other asleep before it.
+  // A short wait of an idle process may end with the first traffic, ready or not.
   void wait(Duration patience, auto&& ready, int watched = -1) {
     if (ready()) return;
+    if (rest_ != Rest::none && rests(patience, watched)) [[unlikely]] {
+      ready();
+      return;
+    }
     // About a round trip on hardware. Reading the clock, or yielding, would delay a quick answer.
     constexpr int kBriefPolls = 256;
     int polls = 0;
@@ -87,12 +93,16 @@ class SharedEngine : Immovable {
   void after_fork_in_child();
 
  private:
+  // Whether the last sleep ran its full time, and whether a call has relied on that since.
+  enum class Rest : std::uint8_t { none, just_slept, awake };
+
   [[nodiscard]] Instant now() { return engine_.runtime().timers.now(); }
   [[nodiscard]] bool any_behind_sleeper() const { return waiters_ > (sleeper_ ? 1U : 0U); }
   [[nodiscard]] bool may_poll_on() const {
     return engine_.activity() != activity_seen_ && spin_.adapts() && waiters_ == 0 &&
            !mutex_.contended();
   }
+  bool rests(Duration patience, int watched);
   void keep_waiting(Duration patience, const std::function<bool()>& ready, int watched);
   void settle_while_testing() noexcept;
   void settle() noexcept;
@@ -104,6 +114,8 @@ class SharedEngine : Immovable {
   void tell_news();
   bool pause(Instant deadline, int watched);
   bool sleep_on_adapters(Instant present, Instant deadline, int watched);
+  bool sleep(std::chrono::milliseconds most, int watched);
+  void take_completion_events();
 
   FairMutex control_mutex_;
   FairMutex mutex_;
@@ -117,6 +129,7 @@ class SharedEngine : Immovable {
   bool inherited_ = false;  // In a forked child, until its links have been failed.
   bool sleeper_ = false;
   bool stood_in_for_ = false;
+  Rest rest_ = Rest::none;
   unsigned waiters_ = 0;  // The sleeper, and those behind it.
   unsigned settling_testers_ = 0;
   std::uint64_t news_told_ = 0;
@@ -127,6 +140,40 @@ class SharedEngine : Immovable {
   Timer leftover_jobs_{[] {}};  // Brings the control thread, in case nobody else comes.
   Crew crew_{mutex_, std::max(engine_.runtime().options.job_threads, 1U) - 1, [this] { help(); }};
 };
+
+// An idle process pays for each page that it touches between two naps. While the control thread
+// watches the armed queues, a nap needs no poll and no clock, and nor does the test that follows
+// it. Returns false if the wait must go the usual way.
+inline bool SharedEngine::rests(Duration patience, int watched) {
+  constexpr Duration kLongestNap = std::chrono::milliseconds{10};
+  const Rest before = std::exchange(rest_, Rest::none);
+  if (!stood_in_for_ || sleeper_ || engine_.activity() != activity_seen_ || patience > kLongestNap)
+    return false;
+  if (patience == Duration{}) {
+    rest_ = Rest::awake;
+    return before == Rest::just_slept;
+  }
+  if (sleep(std::chrono::ceil<std::chrono::milliseconds>(patience), watched)) progress();
+  if (any_behind_sleeper()) behind_sleeper_.notify_all();
+  return true;
+}
+
+// Returns false if nothing came in all that time.
+inline bool SharedEngine::sleep(std::chrono::milliseconds most, int watched) {
+  news_told_ = engine_.news();
+  sleeper_ = true;
+  ++waiters_;
+  mutex_.unlock();
+  const bool woken = wakers_->sleep(most, watched);
+  mutex_.lock();
+  sleeper_ = false;
+  --waiters_;
+
+  wakers_->silence();
+  rest_ = woken ? Rest::none : Rest::just_slept;
+  if (woken) take_completion_events();
+  return woken;
+}
 
 // Lets go of the engine's lock for its lifetime. It leaves errno as the work inside did.
 class Unlocked : Immovable {

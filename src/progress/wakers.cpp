@@ -1,7 +1,6 @@
 #include "progress/wakers.hpp"
 
 #include <poll.h>
-#include <sys/epoll.h>
 
 #include <array>
 
@@ -17,14 +16,9 @@ Result<Wakers> Wakers::create(int completion_descriptor) {
       .map([&] { return Wakers{std::move(*set), std::move(*bell)}; });
 }
 
-bool Wakers::sleep(std::chrono::milliseconds most, int watched) const {
-  const auto most_ms = static_cast<int>(most.count());
-  if (watched >= 0) {
-    std::array polled{pollfd{set_.descriptor(), POLLIN, 0}, pollfd{watched, POLLIN, 0}};
-    return poll(polled.data(), polled.size(), most_ms) != 0;
-  }
-  epoll_event event{};
-  return epoll_wait(set_.descriptor(), &event, 1, most_ms) != 0;
+bool Wakers::sleep_watching(int most_ms, int watched) const {
+  std::array polled{pollfd{set_.descriptor(), POLLIN, 0}, pollfd{watched, POLLIN, 0}};
+  return poll(polled.data(), polled.size(), most_ms) != 0;
 }
 
 }  // namespace sluice::progress

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/epoll.h>
+
 #include <chrono>
 #include <utility>
 
@@ -14,7 +16,12 @@ class Wakers {
   static Result<Wakers> create(int completion_descriptor);
 
   // False if the time ran out. A signal, or `watched` if it is not -1, ends it too.
-  [[nodiscard]] bool sleep(std::chrono::milliseconds most, int watched) const;
+  [[nodiscard]] bool sleep(std::chrono::milliseconds most, int watched) const {
+    const auto most_ms = static_cast<int>(most.count());
+    if (watched >= 0) return sleep_watching(most_ms, watched);
+    epoll_event event;
+    return epoll_wait(set_.descriptor(), &event, 1, most_ms) != 0;
+  }
 
   // These two need the engine's lock.
   void ring() {
@@ -26,6 +33,8 @@ class Wakers {
 
  private:
   Wakers(ReadySet set, Bell bell) : set_{std::move(set)}, bell_{std::move(bell)} {}
+
+  [[nodiscard]] bool sleep_watching(int most_ms, int watched) const;
 
   ReadySet set_;
   Bell bell_;

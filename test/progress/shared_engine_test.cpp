@@ -65,17 +65,59 @@ std::unique_ptr<link::Link> initialised_link(protocol::Engine& engine) {
   return link;
 }
 
-TEST(SharedEngine, ASleeperThatTakesTheStandInsEventLeavesTheQueuesArmed) {
-  SteadyClock clock;
-  const Options options = parse_options("spin_us=0,shared_receives=off", "").value().options;
-  SharedEngine shared{clock, options, [](LogLevel, std::string_view) {}};
-  protocol::Engine& engine = shared.engine();
-  std::unique_lock lock{shared};
-  ASSERT_TRUE(shared.open_descriptors());
-  const std::array links{initialised_link(engine), initialised_link(engine)};
-  const auto flush_receives = [](link::Link& link) {
+class TwoLinks : public testing::Test {
+ protected:
+  static void flush_receives(link::Link& link) {
     ASSERT_TRUE(verbs::apply(link.queue_pair().handle(), verbs::to_state(IBV_QPS_ERR)));
-  };
+  }
+  // Whether it took in a completion.
+  bool wait(Duration patience) {
+    const std::uint64_t before = engine.activity();
+    shared.wait(patience, [&] { return engine.activity() != before; });
+    return engine.activity() != before;
+  }
+
+  SteadyClock clock;
+  SharedEngine shared{clock, parse_options("spin_us=0,shared_receives=off", "").value().options,
+                      [](LogLevel, std::string_view) {}};
+  protocol::Engine& engine = shared.engine();
+  std::unique_lock<SharedEngine> lock{shared};
+  Status opened = shared.open_descriptors();
+  std::array<std::unique_ptr<link::Link>, 2> links{initialised_link(engine),
+                                                   initialised_link(engine)};
+};
+
+TEST_F(TwoLinks, OnlyOneTestAfterAnIdleNapLeavesTheQueuesToTheStandIn) {
+  shared.stand_in();
+  ASSERT_FALSE(wait(1ms));
+  flush_receives(*links[0]);
+  EXPECT_FALSE(wait(0ms));
+  EXPECT_TRUE(wait(0ms));
+}
+
+TEST_F(TwoLinks, WithNoStandInEveryTestPolls) {
+  ASSERT_FALSE(wait(1ms));
+  flush_receives(*links[0]);
+  EXPECT_TRUE(wait(0ms));
+}
+
+TEST_F(TwoLinks, AnIdleNapTakesInWhatCameBeforeIt) {
+  shared.stand_in();
+  ASSERT_FALSE(wait(1ms));
+  flush_receives(*links[0]);
+  EXPECT_TRUE(wait(10ms));
+}
+
+TEST_F(TwoLinks, ALongWaitAfterAnIdleNapOutlastsOtherTraffic) {
+  shared.stand_in();
+  ASSERT_FALSE(wait(1ms));
+  flush_receives(*links[0]);
+  int looks = 0;
+  shared.wait(1h, [&] { return engine.activity() > 0 && ++looks == 2; });
+  EXPECT_EQ(looks, 2);
+}
+
+TEST_F(TwoLinks, ASleeperThatTakesTheStandInsEventLeavesTheQueuesArmed) {
   shared.stand_in();
 
   std::promise<void> waiting;
