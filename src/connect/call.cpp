@@ -39,7 +39,8 @@ Call::Call(ConnectionManager& manager, std::optional<protocol::SessionId> sessio
       route_{request.route},
       patience_{patience},
       began_{engine().runtime().timers.now()},
-      deadline_{[this] { on_deadline(); }} {
+      deadline_{[this] { on_deadline(); }},
+      link_watch_{[this](const Error& error) { manager_.on_stillborn(*this, error); }} {
   start_deadline();
 }
 
@@ -186,6 +187,7 @@ Task<Status> Call::command(std::unique_ptr<link::Link>* link,
 
 Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Adapter> adapter) {
   auto link = must(link::Link::reserve(std::move(adapter), engine().runtime()));
+  link->report_to(link_watch_);
   Task<Status> created = command(&link, &adapter::QueuePair::create);
   must(co_await created);
   must(link->enlist(engine().requests()));

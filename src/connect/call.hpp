@@ -119,6 +119,7 @@ class Call : Immovable {
   std::function<void()> ask_for_redial_;
   Instant began_;
   Timer deadline_;
+  link::StillbirthWatch link_watch_;
   ListHook owner_hook_;
   ListHook state_hook_;  // Among the inbound handshakes, or the calls that are over.
   std::optional<Task<>> task_;

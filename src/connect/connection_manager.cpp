@@ -125,16 +125,27 @@ bool ConnectionManager::has_reached(const Call& call) const {
   return remote == line->second.home.endpoint() || remote == line->second.latest;
 }
 
+bool ConnectionManager::is_first_dial(const Call& call) const {
+  const auto line = call.session_ ? lines_.find(*call.session_) : lines_.end();
+  return line != lines_.end() && line->second.round.is_under_way();
+}
+
+// A failed adapter is replaced, so a first dial then begins again, within its deadline.
+void ConnectionManager::on_stillborn(Call& call, const Error& error) noexcept {
+  if (call.state_ != Call::State::shaking) return;
+  const bool begins_again = error.code == Errc::network_down && is_first_dial(call);
+  if (begins_again && attempt([&] { redial(call.session_.value(), {}); })) return end(call);
+  call.fail(error);
+}
+
 void ConnectionManager::on_failed(Call& call, Loss loss, const Error& error) noexcept {
   const SessionId session = call.session_.value();
   protocol::PeerTable& peers = engine_.peers();
   if (call.identity().is_side())
     return peers.on_side_dial_failed(session, call.identity().rail, error);
-  const auto line = lines_.find(session);
-  const bool is_first_dial = line != lines_.end() && line->second.round.is_under_way();
-  if (!is_first_dial) return peers.on_lost(session, loss, error);
+  if (!is_first_dial(call)) return peers.on_lost(session, loss, error);
 
-  const auto verdict = line->second.round.on_failed(error, engine_.runtime().timers.now());
+  const auto verdict = lines_.at(session).round.on_failed(error, engine_.runtime().timers.now());
   const Status goes_on =
       verdict ? Status{Failure{*verdict}} : attempt([&] { redial(session, {}); });
   if (!goes_on) peers.on_lost(session, Loss::session, goes_on.error());

@@ -85,6 +85,8 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   void on_established(Call& call);
   [[nodiscard]] bool has_reached(const Call& call) const;
   void on_failed(Call& call, protocol::Loss loss, const Error& error) noexcept;
+  void on_stillborn(Call& call, const Error& error) noexcept;
+  [[nodiscard]] bool is_first_dial(const Call& call) const;
   void end(Call& call);
 
   Loop& loop_;

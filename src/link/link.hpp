@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -62,6 +63,14 @@ class LinkOwner {
   ~LinkOwner() = default;
 };
 
+// For a handshake, which may be waiting for a silent peer while its link keeps a failed adapter's
+// memory pinned. It follows one link at a time, and either may end first. The action may destroy
+// both.
+struct StillbirthWatch {
+  std::function<void(Error)> action;
+  ListHook hook{};
+};
+
 inline auto bare(wire::Type type) {
   return [type](wire::Space space) { wire::store(space, wire::header(type)); };
 }
@@ -79,6 +88,7 @@ class Link final : private adapter::QueueUser {
 
   // While connecting.
   [[nodiscard]] adapter::QueuePair& queue_pair() { return queue_pair_; }
+  void report_to(StillbirthWatch& watch);
   Status open(LinkOwner& owner, const wire::Dialect& dialect, const Manners& manners, Role role,
               const PortFacts& port);
 
@@ -253,6 +263,7 @@ class Link final : private adapter::QueueUser {
   bool has_spare_ = false;
   Farewell farewell_;
   std::optional<Error> error_;
+  List<StillbirthWatch, &StillbirthWatch::hook> watches_;
   Timer beat_;
   Timer deadline_;
 };

@@ -46,6 +46,11 @@ Link::~Link() {
   turn_hook.unlink();
 }
 
+void Link::report_to(StillbirthWatch& watch) {
+  watch.hook.unlink();
+  watches_.push_back(watch);
+}
+
 Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, const Manners& manners, Role role,
                   const PortFacts& port) {
   if (error_) return Failure{*error_};
@@ -170,7 +175,7 @@ void Link::on_error(const Error& error, Blame blame) noexcept {
   error_ = error;
   // A queue pair that is still being connected belongs to its handshake, and open() will refuse.
   state_ = state_ == LinkState::connecting ? LinkState::stillborn : LinkState::draining;
-  if (state_ == LinkState::stillborn) return;
+  if (state_ == LinkState::stillborn) return runtime_.timers.start(deadline_, {});
 
   queue_pair_.stop(is_path_fault(error) ? Blame::path : blame);
   sends_->stop();
@@ -197,6 +202,10 @@ void Link::on_deadline() {
     return;
   }
   SLUICE_ASSERT(error_.has_value());
+  if (state_ == LinkState::stillborn) {
+    if (!watches_.empty()) take_front(watches_).action(*error_);
+    return;
+  }
   queue_pair_.adapter().poll_all();  // What arrived whole is still delivered.
   Ending ending{*error_, farewell_.begun()};
   if (farewell_.begun_by_peer()) ending.error = {Errc::reset, "the peer said goodbye"};

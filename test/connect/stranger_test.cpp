@@ -4,9 +4,11 @@
 #include <vector>
 
 #include "test/connect/relay.hpp"
+#include "test/connect/soft_controls.hpp"
 #include "test/connect/verbs_tap.hpp"
 #include "test/method/fixture.hpp"
 #include "test/soft/cm_rig.hpp"
+#include "wire/handshake.hpp"
 
 namespace sluice::api_test {
 namespace {
@@ -57,6 +59,33 @@ TEST_P(Strangers, SilentOnesCannotFillTheHandshakeTable) {
   while (silent.size() < 6) silent.push_back(Socket::connect(port_.port()));
   greet(start_client({.options = "peer_timeout_ms=60000"}), server);
   EXPECT_TRUE(server.logs("(max_handshakes)"));
+}
+
+void fail_device(Node& /*node*/) { EXPECT_EQ(SOFT(sluice_soft_fail_device)(0), 0); }
+
+TEST_P(Strangers, OneWhoStallsDoesNotHoldOnToAFailedDevice) {
+  NEEDS_SOFT_ADAPTER();
+  Process& server = start_server({.options = "peer_timeout_ms=600000"});
+  const Socket stranger = Socket::connect(port_.port());
+  stranger.write(std::string(16, '\1') + std::string{"\5\0\0\0", 4});
+  ASSERT_EQ(stranger.read(wire::kHelloBytes).size(), wire::kHelloBytes);
+  server.run(fail_device);
+  stranger.await_close();
+  EXPECT_EQ(server.counter("refused_peers"), 1U);
+  greet(start_client(), server);
+}
+
+TEST_P(Strangers, AFirstDialBeginsAgainWhenItsDeviceFails) {
+  NEEDS_SOFT_ADAPTER();
+  port_.listen();
+  Process& client = start_client({.options = "peer_timeout_ms=600000"});
+  client.send({});
+  const Socket first = port_.accept();
+  ASSERT_EQ(first.read(wire::kHelloBytes).size(), wire::kHelloBytes);
+  client.run(fail_device);
+  first.await_close();
+  EXPECT_EQ(port_.accept().read(wire::kHelloBytes).size(), wire::kHelloBytes);
+  EXPECT_EQ(client.counter("failed_operations"), 0U);
 }
 
 TEST_P(Strangers, ASilentServerFailsTheCallInTime) {

@@ -164,6 +164,23 @@ TEST_P(Resume, CompletionQueuesFail) {
 }
 TEST_P(Resume, ADeviceFails) { EXPECT_GT(ride_out(&Faults::fail_device, {}), 40U); }
 TEST_P(Resume, ADeviceIsGoneFor3Seconds) { EXPECT_GT(ride_out(&Faults::remove_device, 3s), 40U); }
+
+// The limit has room for one adapter's buffers only.
+TEST_P(Resume, ADeviceFailsWhileAnotherClientStallsInItsHandshake) {
+  const std::size_t limit =
+      (shares_receives() ? 768 * kKiB : 1536 * kKiB) + (8 * growth_of_a_page());
+  Node& server = node({.adapter = "", .options = text("pinned_limit={}", limit)});
+  const Pair pair = connect(node(), server);
+  Node& staller = node();
+  send_unexpected(staller.look_up(server), 24);
+  ASSERT_TRUE(cluster.run_until([&] { return server.adapter_counts().qps == 2; }, 1s));
+  staller.stop();
+  faults.fail_device(server);
+  succeed(transfer(pair.client, pair.server, 40'000, 40'000), kReturn);
+  EXPECT_EQ(pair.client.node.count(Counter::connects), 1U);
+  staller.resume();
+}
+
 TEST_P(Resume, AGidMoves) { ride_out(&Faults::move_gid, {}, time_to_mend_silence()); }
 
 TEST_P(Resume, AnAdapterRepeatsASend) { EXPECT_GT(ride_out(&Faults::repeat_a_send, 100ms), 40U); }

@@ -24,7 +24,9 @@ constexpr std::size_t kAcceptorsLastTurn = 3;
 }  // namespace
 
 Dial::Side::Side(Dial& dial, End& of)
-    : end{of}, deadline{[this, &dial] { dial.fail(*this, {Errc::timed_out, "no answer"}); }} {}
+    : end{of},
+      deadline{[this, &dial] { dial.fail(*this, {Errc::timed_out, "no answer"}); }},
+      link_watch{[this, &dial](const Error& error) { dial.fail(*this, error); }} {}
 
 Dial::Dial(World& world, Call& call, const session::Redial& request)
     : world_{world},
@@ -177,6 +179,7 @@ Status Dial::prepare(Side& side) {
   if (first && !link && link.error().code == Errc::no_memory) call_.excuse();
   if (!link) return forward_failure(link);
   side.link = std::move(*link);
+  side.link->report_to(side.link_watch);
   side.port = where->port;
   side.hello = connect::make_hello(*side.link, side.port, node.options());
   side.offer = connect::make_offer(*side.link, side.port, node.engine(), {});

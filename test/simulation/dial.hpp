@@ -38,6 +38,7 @@ class Dial : Immovable {
     wire::Hello hello;
     wire::Offer offer;
     Timer deadline;
+    link::StillbirthWatch link_watch;
   };
 
   Side& other(const Side& side) { return &side == &dialer_ ? acceptor_ : dialer_; }
