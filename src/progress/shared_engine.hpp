@@ -93,14 +93,22 @@ class SharedEngine : Immovable {
   void after_fork_in_child();
 
  private:
-  // Whether the last sleep ran its full time, and whether a call has relied on that since.
-  enum class Rest : std::uint8_t { none, just_slept, awake };
+  // How much the last sleep says of the completion queues.
+  enum class Rest : std::uint8_t {
+    none,        // Something ended it, or has happened since.
+    just_slept,  // It ran its full time, so they were empty a moment ago.
+    awake,       // The same, but a test has taken its word already.
+  };
 
   [[nodiscard]] Instant now() { return engine_.runtime().timers.now(); }
   [[nodiscard]] bool any_behind_sleeper() const { return waiters_ > (sleeper_ ? 1U : 0U); }
   [[nodiscard]] bool may_poll_on() const {
     return engine_.activity() != activity_seen_ && spin_.adapts() && waiters_ == 0 &&
            !mutex_.contended();
+  }
+  [[nodiscard]] bool is_undisturbed() const {
+    return stood_in_for_ && !sleeper_ && !engine_.unsettled() &&
+           engine_.activity() == activity_seen_;
   }
   bool rests(Duration patience, int watched);
   void keep_waiting(Duration patience, const std::function<bool()>& ready, int watched);
@@ -147,8 +155,7 @@ class SharedEngine : Immovable {
 inline bool SharedEngine::rests(Duration patience, int watched) {
   constexpr Duration kLongestNap = std::chrono::milliseconds{10};
   const Rest before = std::exchange(rest_, Rest::none);
-  if (!stood_in_for_ || sleeper_ || engine_.activity() != activity_seen_ || patience > kLongestNap)
-    return false;
+  if (!is_undisturbed() || patience > kLongestNap) return false;
   if (patience == Duration{}) {
     rest_ = Rest::awake;
     return before == Rest::just_slept;

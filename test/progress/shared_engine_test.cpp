@@ -108,6 +108,14 @@ TEST_F(TwoLinks, AnIdleNapTakesInWhatCameBeforeIt) {
   EXPECT_TRUE(wait(10ms));
 }
 
+TEST_F(TwoLinks, AnIdleNapLeavesNoWorkUndone) {
+  shared.stand_in();
+  ASSERT_FALSE(wait(1ms));
+  engine.runtime().unsettled = true;
+  wait(1ms);
+  EXPECT_FALSE(engine.unsettled());
+}
+
 TEST_F(TwoLinks, ALongWaitAfterAnIdleNapOutlastsOtherTraffic) {
   shared.stand_in();
   ASSERT_FALSE(wait(1ms));
