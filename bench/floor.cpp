@@ -16,8 +16,24 @@ namespace sluice::bench {
 namespace {
 
 using cli::perf::Case;
+using cli::perf::Trial;
 
 constexpr int kIdleMs = 10;
+
+Trial trial_of(Case which) {
+  const bool small = which == Case::latency;
+  Trial trial = cli::perf::standard_trial(which, small ? kSmallBytes : kTransferBytes);
+  trial.iterations = small ? kRoundTrips : kTransfers;
+  return trial;
+}
+
+// OrangeFS's client sends from its own memory, one message at a time.
+Trial write_flow() {
+  Trial trial = trial_of(Case::bandwidth);
+  trial.send_depth = 1;
+  trial.send_memory = BMI_EXT_ALLOC;
+  return trial;
+}
 
 // The exercises of `sluice perf`.
 class Bmi {
@@ -41,14 +57,16 @@ class Bmi {
   }
 
   // A short run first brings back the pools, which may have been trimmed since the last turn.
-  double measure(Case which, int idle_ms) {
-    run(which, idle_ms, kOpenTransfers);
-    return run(which, idle_ms, which == Case::latency ? kRoundTrips : kTransfers);
+  double measure(const Trial& trial, int idle_ms) {
+    Trial brief = trial;
+    brief.iterations = kOpenTransfers;
+    run(brief, idle_ms);
+    return run(trial, idle_ms);
   }
 
   double latency_of(LeastMethod& method) {
     const LeastMethod::StandingIn standing_in{method};
-    const cli::perf::Trial trial = trial_of(Case::latency, kRoundTrips);
+    const Trial trial = trial_of(Case::latency);
     cli::perf::Channel channel{context_, peer_, 0};
     cli::perf::Exercise exercise{session_, channel, trial, role_};
     exercise.run();
@@ -56,15 +74,7 @@ class Bmi {
   }
 
  private:
-  static cli::perf::Trial trial_of(Case which, std::uint64_t iterations) {
-    cli::perf::Trial trial =
-        cli::perf::standard_trial(which, which == Case::latency ? kSmallBytes : kTransferBytes);
-    trial.iterations = iterations;
-    return trial;
-  }
-
-  double run(Case which, int idle_ms, std::uint64_t iterations) {
-    const cli::perf::Trial trial = trial_of(which, iterations);
+  double run(const Trial& trial, int idle_ms) {
     cli::perf::Channel channel{context_, peer_, idle_ms};
     cli::perf::Exercise exercise{session_, channel, trial, role_};
     if (role_ == Role::server) channel.send_note(note_);
@@ -72,8 +82,8 @@ class Bmi {
     const Clock::time_point start = Clock::now();
     if (role_ == Role::client) channel.send_note(note_);
     exercise.run();
-    const double figure =
-        which == Case::latency ? latency_us(exercise.take_round_trips()) : bandwidth_since(start);
+    const double figure = trial.which == Case::latency ? latency_us(exercise.take_round_trips())
+                                                       : bandwidth_since(start);
     // The stock method moves nothing between calls, so neither end leaves before the other is done.
     role_ == Role::server ? channel.send_note(note_) : channel.receive_note(note_);
     return figure;
@@ -98,18 +108,20 @@ void take_turns(const soft::test::Child& other, Role role, const std::string& ad
     if (role == Role::client) fmt::print("{}\t{}\n", name, figure);
   };
   for (int round = 0; round < rounds; ++round) {
-    turn("latency", [&] { return bmi.measure(Case::latency, 0); });
+    turn("latency", [&] { return bmi.measure(trial_of(Case::latency), 0); });
     turn("raw latency", [&] { return verbs.latency(); });
     if (LeastMethod::can_stand_in())
       turn("latency of the least method", [&] { return bmi.latency_of(least); });
-    turn("latency, waiting", [&] { return bmi.measure(Case::latency, kIdleMs); });
-    turn("bandwidth", [&] { return bmi.measure(Case::bandwidth, 0); });
+    turn("latency, waiting", [&] { return bmi.measure(trial_of(Case::latency), kIdleMs); });
+    turn("bandwidth", [&] { return bmi.measure(trial_of(Case::bandwidth), 0); });
     turn("raw bandwidth", [&] { return verbs.bandwidth(); });
     turn("plain writes to a receiver that polls", [&] { return verbs.bandwidth_to_poller(); });
     turn("plain rendezvous", [&] { return verbs.rendezvous(); });
     turn("plain read flow", [&] { return verbs.flows(); });
-    turn("read, waiting", [&] { return bmi.measure(Case::read, kIdleMs); });
-    turn("read", [&] { return bmi.measure(Case::read, 0); });
+    turn("read, waiting", [&] { return bmi.measure(trial_of(Case::read), kIdleMs); });
+    turn("read", [&] { return bmi.measure(trial_of(Case::read), 0); });
+    turn("plain write flow", [&] { return verbs.lone_transfers(); });
+    turn("write, waiting", [&] { return bmi.measure(write_flow(), kIdleMs); });
   }
 }
 

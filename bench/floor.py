@@ -8,7 +8,8 @@ import pairs
 # Runs differ by more than the rounds of one do, so the interval is over runs.
 RUNS = 11
 ROUNDS = 5
-LIMITS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow"}
+LIMITS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow",
+          "write, waiting": "plain write flow"}
 
 
 def run_once(build, environment):

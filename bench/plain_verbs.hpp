@@ -113,25 +113,35 @@ class PlainVerbs {
   }
 
   // The same as OrangeFS reads: BMI_memalloc clears a flow's buffers, one message announces them,
-  // and the receiver takes one at a time.
+  // and the receiver grants one ahead.
   double flows() {
     const Clock::time_point start = Clock::now();
     for (std::uint64_t flow = 0; flow < kTransfers / kOpenTransfers; ++flow) {
-      if (role_ == Role::client) {
-        await_message();
-        receive();
-        grant_transfers(kOpenTransfers, 1);
-      } else {
-        std::memset(flow_buffers_.data(), 0, flow_buffers_.size());
-        send();
-        write_transfers(kOpenTransfers);
-      }
+      if (role_ == Role::server) std::memset(flow_buffers_.data(), 0, flow_buffers_.size());
+      announce();
+      role_ == Role::client ? grant_transfers(kOpenTransfers, 2) : write_transfers(kOpenTransfers);
+    }
+    return bandwidth_since(start);
+  }
+
+  // The same as OrangeFS writes: the sender announces each transfer once the last is confirmed.
+  double lone_transfers() {
+    const Clock::time_point start = Clock::now();
+    for (std::uint64_t transfer = 0; transfer < kTransfers; ++transfer) {
+      announce();
+      role_ == Role::client ? grant_transfers(1, 1) : write_transfers(1);
     }
     return bandwidth_since(start);
   }
 
  private:
   static constexpr std::uint32_t kReceives = 32;
+
+  void announce() {
+    if (role_ == Role::server) return send();
+    await_message();
+    receive();
+  }
 
   void grant_transfers(std::uint64_t count, std::size_t open) {
     std::deque<ibv_mr*> keys;
