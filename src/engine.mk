@@ -181,6 +181,8 @@ data_path_sources = \
   src/protocol/peer_life.cpp \
   src/protocol/peer_table.cpp \
   src/protocol/peer_table.hpp \
+  src/protocol/read_ahead.cpp \
+  src/protocol/read_ahead.hpp \
   src/protocol/scheduler.cpp \
   src/protocol/scheduler.hpp \
   src/protocol/share.cpp \

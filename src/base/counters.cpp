@@ -65,6 +65,8 @@ constexpr std::array<CounterInfo, kCounterCount> kCounters{{
     {Counter::failovers, kTotal, "failovers", "Rails that were lost by peers with several"},
     {Counter::key_refusals, kTotal, "key_refusals",
      "Handshakes that failed because one end lacked the key, whichever end called"},
+    {Counter::reads_ahead, kTotal, "reads_ahead",
+     "Large messages that were granted before their receive was posted"},
 }};
 
 static_assert(std::ranges::all_of(kCounters, [](const CounterInfo& row) {

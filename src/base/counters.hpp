@@ -53,8 +53,9 @@ enum class Counter : std::uint8_t {
   side_rails,
   failovers,
   key_refusals,
+  reads_ahead,
 };
-constexpr std::size_t kCounterCount = static_cast<std::size_t>(Counter::key_refusals) + 1;
+constexpr std::size_t kCounterCount = static_cast<std::size_t>(Counter::reads_ahead) + 1;
 
 enum class CounterKind : std::uint8_t { total, level, peak };
 

@@ -22,7 +22,7 @@ std::size_t PinBudget::reserve() const {
 }
 
 std::size_t PinBudget::step() const {
-  return std::clamp(std::bit_floor(reserve() / 2), kLeastStep, kMiB);
+  return std::clamp(std::bit_floor(reserve() / 2), kLeastStep, kLongestStep);
 }
 
 std::size_t PinBudget::used_up_to(PinUse use) const {

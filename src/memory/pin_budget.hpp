@@ -23,6 +23,7 @@ class PinBudget : Immovable {
  public:
   static constexpr std::size_t kLeastLimit = 768 * std::size_t{1024};
   static constexpr std::size_t kLeastStep = 4 * std::size_t{1024};
+  static constexpr std::size_t kLongestStep = 1024 * std::size_t{1024};
 
   explicit PinBudget(std::size_t limit) : ceiling_{limit}, limit_{limit} {}
 

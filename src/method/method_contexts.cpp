@@ -32,6 +32,7 @@ void Method::close_context(bmi_context_id context) {
   const Timers& clock = engine.runtime().timers;
   for (const Instant deadline = clock.now() + kLongestBegunSends;;) {
     const std::scoped_lock lock{*instance_};
+    engine.move_to_copies(closed);
     if (clock.now() >= deadline) engine.cancel_users_of_buffers(closed);
     if (!engine.uses_buffers_of(closed)) return;
     instance_->shared().wait(kCloseLookAgain, [] { return false; });

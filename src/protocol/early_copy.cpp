@@ -1,13 +1,9 @@
 #include "protocol/early_copy.hpp"
 
-#include <algorithm>
-
 namespace sluice::protocol {
 
 bool EarlyCopy::is_worthwhile(const EngineContext& shared, const memory::BufferList& message) {
-  const std::size_t most =
-      std::min(shared.runtime.options.copy_limit, shared.heap.budget().step_bytes());
-  return shared.early_copies < kMostAtOnce && message.bytes() <= most &&
+  return shared.early_copies < kMostAtOnce && message.bytes() <= shared.longest_copy() &&
          !shared.heap.is_lasting(memory::Cursor{message}.peek_run(message.bytes()));
 }
 

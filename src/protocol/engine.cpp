@@ -54,17 +54,24 @@ void Engine::close_context(ContextId context) {
       shared_.operations.close(operation);
     } else if (operation.posting.kind == Kind::receive) {
       operation.peer->cancel(operation);
-    } else if (operation.transfer == nullptr || !operation.transfer->begun()) {
-      // Cancelling this send alone would hand the next one with its tag to its receive.
-      const Status copied = attempt([&] { shared_.operations.copy_buffers(operation); });
-      if (!copied) operation.peer->on_lost(Loss::session, copied.error());
     }
   });
+  move_to_copies(context);
 }
 
 void Engine::for_each_orphan(ContextId context, auto&& visit) {
   shared_.operations.for_each([&](Operation& operation) {
     if (operation.posting.context == context && operation.orphaned) visit(operation);
+  });
+}
+
+// Cancelling such a send alone would hand the next one with its tag to its receive.
+void Engine::move_to_copies(ContextId context) {
+  for_each_orphan(context, [&](Operation& operation) {
+    const bool is_tied = operation.transfer != nullptr && operation.transfer->is_tied_to_buffers();
+    if (is_tied || !shared_.operations.uses_callers_memory(operation)) return;
+    const Status copied = attempt([&] { shared_.operations.copy_buffers(operation); });
+    if (!copied) operation.peer->on_lost(Loss::session, copied.error());
   });
 }
 

@@ -52,10 +52,11 @@ class Engine : Immovable {
   // From now on a cancel also resets its link, so that the peer gives up its side at once.
   void cancel_forcefully() { forceful_ = true; }
   // Nothing of the context is reported any more. Its receives are cancelled. Its sends go on, so
-  // that a program's last message still arrives: from a copy, unless their writes have begun.
+  // that a program's last message still arrives: from a copy, unless they are being written.
   void close_context(ContextId context);
   // Of a closed context: whether its buffers may still be touched, and how to hasten the end.
   [[nodiscard]] bool uses_buffers_of(ContextId context);
+  void move_to_copies(ContextId context);
   void cancel_users_of_buffers(ContextId context);
 
   // Whether a send could still be lost by closing now. If so, it sets about changing that.

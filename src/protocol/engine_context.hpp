@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "adapter/adapter_set.hpp"
 #include "base/runtime.hpp"
 #include "memory/heap.hpp"
@@ -39,6 +41,11 @@ struct EngineContext {
         scheduler{runtime, executor, [this] { adapters.for_each(&adapter::Adapter::trim_buffers); },
                   std::move(on_broken)} {}
 
+  // Of a whole message, made before it is known to be needed.
+  [[nodiscard]] std::size_t longest_copy() const {
+    return std::min(runtime.options.copy_limit, heap.budget().step_bytes());
+  }
+
   Runtime& runtime;
   memory::Heap& heap;
   adapter::AdapterSet& adapters;
@@ -49,6 +56,7 @@ struct EngineContext {
   session::ReplayBudget replay_budget;
   RequestSampler request_sampler;
   std::size_t early_copies = 0;
+  std::size_t reads_ahead = 0;
 };
 
 }  // namespace sluice::protocol

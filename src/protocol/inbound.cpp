@@ -76,15 +76,33 @@ void Inbound::Grant::close(State how) {
   transfer.schedule();
 }
 
-Inbound::Inbound(Peer& peer, Share& share, TransferTable& table, Operation& receive,
-                 const wire::Request& request)
-    : Transfer{peer, share, receive, request.id, request.bytes}, table_{table}, gaps_{bytes_} {
+Inbound::Inbound(Peer& peer, Share& share, TransferTable& table, const wire::Request& request,
+                 Operation& receive)
+    : Transfer{peer, share, receive.posting.buffers, request.id, request.bytes},
+      table_{table},
+      gaps_{bytes_} {
   table_.push(*this, key_of(id_));
-  if (bytes_ > receive.posting.buffers.bytes()) reject(Errc::message_too_large);
+  take_receive(receive);
+}
+
+Inbound::Inbound(Peer& peer, Share& share, TransferTable& table, const wire::Request& request,
+                 std::unique_ptr<ReadAhead> ahead)
+    : Transfer{peer, share, ahead->room(), request.id, request.bytes},
+      table_{table},
+      ahead_{std::move(ahead)},
+      gaps_{bytes_} {
+  table_.push(*this, key_of(id_));
   schedule();
 }
 
 Inbound::~Inbound() { table_.erase(*this); }
+
+void Inbound::take_receive(Operation& receive) {
+  serve(receive);
+  schedule();
+  if (bytes_ > receive.posting.buffers.bytes()) reject(Errc::message_too_large);
+  conclude_if_settled();
+}
 
 bool Inbound::has_open_grant() const {
   return std::ranges::find(grants_, Grant::State::open, &Grant::state) != grants_.end();
@@ -98,6 +116,10 @@ void Inbound::withdraw_if(auto&& unwanted) {
 
 // Grants move from list to list whole, so that letting go of memory never needs any.
 Job* Inbound::plan() {
+  if (is_delivery_due()) {
+    ahead_->deliver_to(operation().posting.buffers);
+    return ahead_.get();
+  }
   TargetJob& job = job_.emplace(shared_.heap);
   for (auto next = grants_.begin(); next != grants_.end();) {
     const auto grant = next++;
@@ -123,7 +145,7 @@ void Inbound::plan_stretch(TargetJob& job) {
                                  ? session::Placement{claimed_rail(), gap.bytes}
                                  : session.place(gap.bytes, table_.keys());
   if (rail == nullptr || !rail->carries()) return;
-  job.rules = {session.grants_whole(), copy_limit_on(*rail)};
+  job.rules = {session.grants_whole(), ahead_ ? 0 : copy_limit_on(*rail)};
   job.stretch = claim_stretch(*rail, {gap.offset, bytes},
                               session.grants_whole() ? Share::Cut::whole : Share::Cut::in_steps);
   if (!job.stretch) return;
@@ -147,6 +169,7 @@ void Inbound::TargetJob::run() noexcept {
 }
 
 void Inbound::finish() {
+  if (ahead_ && ahead_->is_being_delivered()) ahead_.reset();
   if (job_) {
     // If a key could not be revoked, the queue pairs that could use it stop before the report.
     shared_.adapters.for_each(&adapter::Adapter::fail_if_leaking);
@@ -158,7 +181,11 @@ void Inbound::finish() {
     booking_.reset();
     job_.reset();
   }
-  if (grants_.empty() && !unwanted_) report_if_concluded();
+  if (is_delivery_due()) {
+    schedule();
+  } else if (!holds_memory()) {
+    report_if_concluded();
+  }
 }
 
 void Inbound::take_up(Result<memory::Target>& exposed, std::size_t offset) {
@@ -167,10 +194,17 @@ void Inbound::take_up(Result<memory::Target>& exposed, std::size_t offset) {
     schedule();
   } else if (exposed) {
     const Status added = attempt([&] { add_grant(std::move(*exposed), offset); });
-    if (!added) reject(give_up(added.error()));
-  } else if (const auto code = wait_or_give_up(exposed.error(), memory::PinUse::granting)) {
-    reject(*code);
+    if (!added && !leave_for_receive()) reject(give_up(added.error()));
+  } else if (!leave_for_receive()) {
+    if (const auto code = wait_or_give_up(exposed.error(), memory::PinUse::granting)) reject(*code);
   }
+}
+
+// Reading ahead must not fail a message, or wait for memory that others need.
+bool Inbound::leave_for_receive() {
+  if (has_operation()) return false;
+  drop_claim();
+  return true;
 }
 
 void Inbound::add_grant(memory::Target target, std::size_t offset) {
@@ -191,7 +225,7 @@ bool Inbound::post_control(session::Session& session) {
 }
 
 bool Inbound::post_verdict(session::Session& session) {
-  if (received_bytes_ == bytes_) return session.send_receipt({id_, std::nullopt});
+  if (is_whole()) return session.send_receipt({id_, std::nullopt});
   const wire::StopReason reason = reason_for(rejection_.value());
   return concluded() && session.has_receipts() ? session.send_receipt({id_, reason})
                                                : session.send_rejection({id_, reason});
@@ -243,8 +277,8 @@ void Inbound::reject(Errc code) {
 }
 
 void Inbound::conclude_if_settled() {
-  if (concluded()) return;
-  if (received_bytes_ == bytes_) {
+  if (concluded() || !has_operation()) return;
+  if (is_whole()) {
     control_hook.unlink();  // A rejection that has not left yet came too late.
     shared_.operations.keep_place(operation());
     conclude(Errc::none);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <list>
+#include <memory>
 #include <optional>
 
 #include "memory/target.hpp"
+#include "protocol/read_ahead.hpp"
 #include "protocol/transfer.hpp"
 
 namespace sluice::protocol {
@@ -12,15 +14,21 @@ namespace sluice::protocol {
 // before the sender hears of it until its done message.
 class Inbound final : public Transfer {
  public:
-  Inbound(Peer& peer, Share& share, TransferTable& table, Operation& receive,
-          const wire::Request& request);
+  Inbound(Peer& peer, Share& share, TransferTable& table, const wire::Request& request,
+          Operation& receive);
+  // It keeps the message there until take_receive(), and has no say in the outcome before that.
+  Inbound(Peer& peer, Share& share, TransferTable& table, const wire::Request& request,
+          std::unique_ptr<ReadAhead> ahead);
   ~Inbound() override;
+
+  void take_receive(Operation& receive);
+  [[nodiscard]] const Operation& receive() const { return operation(); }
 
   Status on_done(const session::Carrier& carrier);
   void on_abort(wire::StopReason reason);
 
   bool post_control(session::Session& session) override;
-  [[nodiscard]] bool begun() const override { return true; }
+  [[nodiscard]] bool is_tied_to_buffers() const override { return true; }
   void before_link_ends(const Rail& rail) override;
   Job* plan() override;
   void finish() override;
@@ -87,8 +95,14 @@ class Inbound final : public Transfer {
   void on_concluded() override;
 
   [[nodiscard]] bool has_open_grant() const;
+  [[nodiscard]] bool is_whole() const {
+    return received_bytes_ == bytes_ && rejection_ != Errc::message_too_large;
+  }
+  [[nodiscard]] bool holds_memory() const { return !grants_.empty() || unwanted_; }
+  [[nodiscard]] bool is_delivery_due() const { return ahead_ && succeeded() && !holds_memory(); }
   void plan_stretch(TargetJob& job);
   void take_up(Result<memory::Target>& exposed, std::size_t offset);
+  bool leave_for_receive();
   void add_grant(memory::Target target, std::size_t offset);
   bool post_verdict(session::Session& session);
   void reject(Errc code);
@@ -96,6 +110,7 @@ class Inbound final : public Transfer {
   void conclude_if_settled();
 
   TransferTable& table_;
+  std::unique_ptr<ReadAhead> ahead_;
   std::list<Grant> grants_;
   Gaps gaps_;
   Rail::Booking booking_;  // For the stretch that its job is exposing.

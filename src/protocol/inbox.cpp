@@ -16,13 +16,19 @@ bool Inbox::claim(Operation& receive) {
   if (arrival == nullptr) return false;
   if (arrival->payload_data != nullptr) {
     fill(receive, arrival->payload());
-  } else if (peer_.session() != nullptr) {
-    const Status started = start_transfer(receive, {arrival->tag, arrival->id, arrival->bytes});
-    if (!started) peer_.on_lost(Loss::session, started.error());
+    discard(*arrival);
+  } else if (const std::optional<Errc> failure = arrival->failure) {
+    shared_.operations.fail(receive, *failure);
+    discard(*arrival);
   } else {
-    shared_.operations.fail(receive, Errc::reset);  // Its sender has left.
+    const wire::Request request{arrival->tag, arrival->id, arrival->bytes};
+    discard(*arrival);
+    if (peer_.session() == nullptr) {
+      shared_.operations.fail(receive, Errc::reset);  // Its sender has left.
+    } else if (const Status met = meet(receive, request); !met) {
+      peer_.on_lost(Loss::session, met.error());
+    }
   }
-  discard(*arrival);
   shrink_tables();
   return true;
 }
@@ -42,12 +48,45 @@ inline void Inbox::fill(Operation& receive, wire::Bytes payload) {
 }
 
 // If it cannot, the receive has failed, and the link must: the sender would wait for ever.
-Status Inbox::start_transfer(Operation& receive, const wire::Request& request) {
+Status Inbox::meet(Operation& receive, const wire::Request& request) {
   if (request.bytes > receive.posting.buffers.bytes()) log_too_large(receive, request.bytes);
+  newest_met_ = request.id;
+  if (Inbound* const begun = find_transfer(request.id)) {
+    read_ahead_of(receive);  // First, so that its grant leaves before this message is copied.
+    begun->take_receive(receive);
+    return {};
+  }
   Status started = attempt(
-      [&] { peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, receive, request)); });
-  if (!started) shared_.operations.fail(receive, started.error().code);
+      [&] { peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_, request, receive)); });
+  if (started) {
+    read_ahead_of(receive);
+  } else {
+    shared_.operations.fail(receive, started.error().code);
+  }
   return started;
+}
+
+Inbound* Inbox::find_transfer(wire::TransferId id) {
+  return static_cast<Inbound*>(transfers_.oldest(key_of(id)));
+}
+
+// So none is being read ahead yet.
+bool Inbox::has_lone_transfer() {
+  return transfers_.keys() == 1 && find_transfer(newest_met_) != nullptr;
+}
+
+// Several transfers keep the wire busy by themselves.
+void Inbox::read_ahead_of(const Operation& receive) noexcept {
+  const Arrival* const next = unclaimed_.oldest(key_of_tag(receive.posting.tag));
+  if (next == nullptr || !next->by_id.is_linked() || !has_lone_transfer() ||
+      !ReadAhead::is_worthwhile(shared_, *peer_.session(), receive, next->bytes)) {
+    return;
+  }
+  static_cast<void>(attempt([&] {
+    peer_.adopt(std::make_unique<Inbound>(peer_, share_, transfers_,
+                                          wire::Request{next->tag, next->id, next->bytes},
+                                          std::make_unique<ReadAhead>(shared_, next->bytes)));
+  }));
 }
 
 void Inbox::log_too_large(const Operation& receive, std::size_t bytes) {
@@ -96,31 +135,35 @@ Status Inbox::on_request(const wire::Request& request) {
     return failure(Errc::protocol, "the peer announced one transfer twice");
   }
   if (Operation* receive = waiting_.take(key_of_tag(request.tag))) {
-    return start_transfer(*receive, request);
+    return meet(*receive, request);
   }
   return check_hold(wire::Backlog::announcements).map([&] {
     Arrival& arrival = shared_.mailroom.keep(peer_, request);
     unclaimed_.push(arrival, key_of_tag(request.tag));
     announced_.push(arrival, id);
+    if (has_lone_transfer()) read_ahead_of(find_transfer(newest_met_)->receive());
   });
 }
 
 Status Inbox::on_done(const wire::Done& done, const session::Carrier& carrier) {
-  if (Transfer* transfer = transfers_.oldest(key_of(done.id))) {
-    return static_cast<Inbound*>(transfer)->on_done(carrier);
-  }
+  if (Inbound* const transfer = find_transfer(done.id)) return transfer->on_done(carrier);
   if (carrier.rail.is_side()) return {};  // An abort on the main link has overtaken it.
   return peer_.session()->on_stray_done();
 }
 
 // An id that is unknown belongs to a transfer that has ended here already.
 void Inbox::on_abort(const wire::Abort& abort) {
-  if (Transfer* transfer = transfers_.oldest(key_of(abort.id))) {
-    static_cast<Inbound*>(transfer)->on_abort(abort.reason);
-  } else if (Arrival* arrival = announced_.oldest(key_of(abort.id))) {
+  if (Inbound* const transfer = find_transfer(abort.id)) transfer->on_abort(abort.reason);
+  Arrival* const arrival = announced_.oldest(key_of(abort.id));
+  if (arrival == nullptr) return;
+  // Only a caller that has cancelled a message expects the next one to take its place.
+  if (abort.reason == wire::StopReason::cancelled) {
     discard(*arrival);
-    shrink_tables();
+  } else {
+    announced_.erase(*arrival);
+    arrival->failure = code_for(abort.reason);
   }
+  shrink_tables();
 }
 
 void Inbox::discard(Arrival& arrival) {

@@ -6,6 +6,8 @@
 
 namespace sluice::protocol {
 
+class Inbound;
+
 // Matches one peer's messages to receives by tag, first in, first out on both sides.
 class Inbox : Immovable {
  public:
@@ -42,7 +44,10 @@ class Inbox : Immovable {
   static std::uint64_t key_of_tag(wire::Tag tag) { return static_cast<std::uint32_t>(tag); }
 
   void fill(Operation& receive, wire::Bytes payload);
-  Status start_transfer(Operation& receive, const wire::Request& request);
+  Status meet(Operation& receive, const wire::Request& request);
+  Inbound* find_transfer(wire::TransferId id);
+  bool has_lone_transfer();
+  void read_ahead_of(const Operation& receive) noexcept;
   void discard(Arrival& arrival);
   void shrink_tables();
   void forfeit(wire::Backlog kind);
@@ -57,6 +62,7 @@ class Inbox : Immovable {
   MatchTable<Arrival, &Arrival::in_line> unclaimed_{secret_hash_seed()};
   MatchTable<Arrival, &Arrival::by_id> announced_{secret_hash_seed()};
   TransferTable transfers_{secret_hash_seed()};
+  wire::TransferId newest_met_{};  // By a receive.
   Share share_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "base/runtime.hpp"
 #include "memory/pool.hpp"
@@ -24,6 +25,7 @@ struct Arrival {
   std::size_t bytes;
   std::byte* payload_data = nullptr;  // Null in an announcement.
   wire::TransferId id{};
+  std::optional<Errc> failure;  // Of its sender, which its receive is to hear of.
   std::size_t cost_bytes = 0;
   MatchHook<Arrival> in_line;  // Behind those with its tag or, if it is unexpected, of its peer.
   MatchHook<Arrival> by_id;

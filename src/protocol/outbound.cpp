@@ -28,7 +28,8 @@ void Outbound::Slice::detach() {
 
 Outbound::Outbound(Peer& peer, Share& share, TransferTable& table, Operation& send,
                    wire::TransferId id)
-    : Transfer{peer, share, send, id, send.posting.buffers.bytes()}, table_{table} {
+    : Transfer{peer, share, send.posting.buffers, id, send.posting.buffers.bytes()}, table_{table} {
+  serve(send);
   table_.push(*this, key_of(id));
   shared_.scheduler.schedule_when_idle(*this);
 }
@@ -65,12 +66,17 @@ Status Outbound::on_grant(const wire::Grant& grant, Rail& rail) {
   }
   if (grant.wants_invalidation) open.key_to_invalidate = open.ranges.front().key;
   std::ranges::reverse(open.ranges);
-  // Only now, since a send may move to a copy of its buffers until it has begun.
-  if (!begun()) rewind();
+  if (!is_tied_to_buffers()) rewind();  // They may have been replaced by a copy.
   peer_.session()->on_transfer(bytes_);
   granted_bytes_ += grants_.emplace_back(std::move(open)).extent.bytes;
   schedule();
   return {};
+}
+
+// A receiver that has read it ahead can take as long as it likes to confirm it.
+bool Outbound::may_await_its_receive() const {
+  return may_be_whole() && bytes_ <= memory::PinBudget::kLongestStep && !concluded() &&
+         grants_.empty() && slices_.empty() && spent_.empty() && !unwanted_ && !job_;
 }
 
 void Outbound::rewind() {
@@ -219,7 +225,9 @@ void Outbound::stop_waiting() {
 
 void Outbound::abort(Errc code) {
   conclude(code);
-  abort_reason_ = reason_for(code);
+  const bool unheard = operation().orphaned && peer_.session()->has_receipts();
+  abort_reason_ =
+      unheard && code == Errc::cancelled ? wire::StopReason::abandoned : reason_for(code);
   const session::Aftermath aftermath = peer_.session()->after_giving_up(begun());
   if (aftermath == session::Aftermath::abort_message) {
     peer_.queue_control(*this);

@@ -23,7 +23,9 @@ class Outbound final : public Transfer {
   Status on_receipt(std::optional<wire::StopReason> failed);
 
   bool post_control(session::Session& session) override;
-  [[nodiscard]] bool begun() const override { return granted_bytes_ > 0; }
+  [[nodiscard]] bool is_tied_to_buffers() const override {
+    return begun() && !may_await_its_receive();
+  }
   [[nodiscard]] bool is_copying_early() const override {
     return early_copy_ && early_copy_->reads_original();
   }
@@ -77,6 +79,8 @@ class Outbound final : public Transfer {
   [[nodiscard]] bool depends_on(const Rail& rail) const override;
   void on_concluded() override;
 
+  [[nodiscard]] bool begun() const { return granted_bytes_ > 0; }
+  [[nodiscard]] bool may_await_its_receive() const;
   // From then on the receiver may have the whole message. Bytes that are sent again count again.
   [[nodiscard]] bool may_be_whole() const { return staged_bytes_ >= bytes_; }
   [[nodiscard]] Result<std::size_t> bytes_left_from(std::size_t offset) const;

@@ -13,20 +13,23 @@ constexpr Duration kCancelPatience = std::chrono::milliseconds{500};
 
 }  // namespace
 
-Transfer::Transfer(Peer& peer, Share& share, Operation& operation, wire::TransferId id,
+Transfer::Transfer(Peer& peer, Share& share, const memory::BufferList& buffers, wire::TransferId id,
                    std::size_t bytes)
     : peer_{peer},
       shared_{peer.shared()},
       id_{id},
       bytes_{bytes},
-      cursor_{operation.posting.buffers},
-      operation_{&operation},
+      cursor_{buffers},
       share_{share},
-      cancel_deadline_{[this] { on_cancel_overdue(); }} {
-  operation.transfer = this;
-}
+      cancel_deadline_{[this] { on_cancel_overdue(); }} {}
 
 Transfer::~Transfer() = default;
+
+void Transfer::serve(Operation& operation) {
+  SLUICE_ASSERT(operation_ == nullptr && !concluded());
+  operation_ = &operation;
+  operation.transfer = this;
+}
 
 void Transfer::cancel() {
   if (std::exchange(cancelled_, true)) return;
@@ -165,6 +168,7 @@ wire::StopReason reason_for(Errc code) {
 }
 
 Errc code_for(wire::StopReason reason) {
+  if (reason == wire::StopReason::abandoned) return Errc::cancelled;
   for (const Errc code : {Errc::cancelled, Errc::message_too_large, Errc::no_memory}) {
     if (reason_for(code) == reason) return code;
   }

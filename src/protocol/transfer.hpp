@@ -35,9 +35,9 @@ class Transfer : public JobOwner {
   virtual bool post_control(session::Session& session) = 0;
   void cancel();
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  // Whether it is tied to the operation's present buffers.
-  [[nodiscard]] virtual bool begun() const = 0;
-  // Before that, only for as long as one job takes.
+  // If not, it can go on from a copy of the operation's buffers.
+  [[nodiscard]] virtual bool is_tied_to_buffers() const = 0;
+  // Then it is, but only for as long as one job takes.
   [[nodiscard]] virtual bool is_copying_early() const { return false; }
   // Before a rail's queue pair is destroyed, and then one of the other two.
   virtual void before_link_ends(const Rail& /*rail*/) {}
@@ -57,7 +57,12 @@ class Transfer : public JobOwner {
     std::shared_ptr<memory::Domain> domain;
   };
 
-  Transfer(Peer& peer, Share& share, Operation& operation, wire::TransferId id, std::size_t bytes);
+  Transfer(Peer& peer, Share& share, const memory::BufferList& buffers, wire::TransferId id,
+           std::size_t bytes);
+
+  // Only a receiver that reads ahead begins without one.
+  void serve(Operation& operation);
+  [[nodiscard]] bool has_operation() const { return operation_ != nullptr; }
 
   // Ends early if that can be done by agreement; the deadline takes care of the rest.
   virtual void try_to_cancel() = 0;
@@ -75,7 +80,11 @@ class Transfer : public JobOwner {
   // The first conclusion stands.
   void conclude(Errc outcome);
   [[nodiscard]] bool concluded() const { return outcome_.has_value(); }
-  [[nodiscard]] Operation& operation() const { return *operation_; }
+  [[nodiscard]] bool succeeded() const { return outcome_ == Errc::none; }
+  [[nodiscard]] Operation& operation() const {
+    SLUICE_ASSERT(has_operation());
+    return *operation_;
+  }
   void schedule() { shared_.scheduler.schedule(*this); }
 
   // As much of the front of `wanted` as it may pin now, if any. The lease then goes with the
@@ -87,6 +96,7 @@ class Transfer : public JobOwner {
   // Whether the stretch that was claimed last still has a use.
   [[nodiscard]] bool wants_stretch() const { return lease_ != nullptr && !concluded(); }
   void stop_claiming() { share_.withdraw(waiter_); }
+  void drop_claim() { lease_.reset(); }
   Share::Lease take_lease();
   // After memory was refused: nothing if it now waits for some, else the code to give up with.
   std::optional<Errc> wait_or_give_up(const Error& refusal, memory::PinUse use);
@@ -106,7 +116,7 @@ class Transfer : public JobOwner {
   void evict_silent_holder();
   bool hopeless(const Error& refusal);
 
-  Operation* operation_;
+  Operation* operation_ = nullptr;
   Share& share_;
   Share::Waiter waiter_{*this};
   Share::Lease lease_;

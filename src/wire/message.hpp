@@ -117,7 +117,13 @@ class RangeArrays {
   Bytes arrays_;
 };
 
-enum class StopReason : std::uint32_t { cancelled = 1, too_large = 2, no_memory = 3, failed = 4 };
+enum class StopReason : std::uint32_t {
+  cancelled = 1,
+  too_large = 2,
+  no_memory = 3,
+  failed = 4,
+  abandoned = 5,  // Cancelled, but the sender's caller does not know that.
+};
 
 struct Eager {
   Tag tag;

@@ -89,7 +89,7 @@ TEST_P(EarlyCopies, ServeAGrantThatComesMeanwhile) {
   const Pair pair = connect_and_settle();
   const Op& sent = begin_copy(pair);
   const Op& received = receive(pair.server, 1, kLarge);
-  for (int rounds = 0; !sent.operation->transfer->begun(); ++rounds) {
+  for (int rounds = 0; !sent.operation->transfer->is_tied_to_buffers(); ++rounds) {
     ASSERT_LT(rounds, 10'000);
     cluster.fabric().step();
     pair.server.node.step(Activity::poll);

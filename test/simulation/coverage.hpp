@@ -90,6 +90,7 @@ constexpr auto kMarks = std::to_array<std::string_view>({
     "wait: receiver not ready",
     "state: allocation failed",
     "state: bounce buffer",
+    "state: read ahead",
     "state: shared receives ran low",
     "state: several completion queues",
     "state: handshake failed",

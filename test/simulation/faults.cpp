@@ -174,6 +174,7 @@ void Faults::fail_device(Node& node, Duration /*time*/) {
 void Faults::remove_device(Node& node, Duration time) {
   begin("fault: device removed", node, time);
   disrupt(node, time);
+  node.has_lost_a_device = true;
   const auto set = [this, &node, device = any_plug(node).device](bool present) {
     world_.fabric.set_device_present(node.host(), present, device);
   };

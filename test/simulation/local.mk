@@ -41,6 +41,7 @@ protocol_test_sources = \
   test/protocol/native_exchange_test.cpp \
   test/protocol/race_test.cpp \
   test/protocol/rails_test.cpp \
+  test/protocol/read_ahead_test.cpp \
   test/protocol/recovery_test.cpp \
   test/protocol/released_test.cpp \
   test/protocol/resume_test.cpp \

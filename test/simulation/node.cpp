@@ -311,7 +311,7 @@ void Node::check_as_new() {
       first_pinned_bytes_ + (counts.srqs == 0 ? adapter::BufferBank::kChunkBytes : 0);
   // An adapter that was opened while another device was gone left no room for that one, so even
   // under a low limit its shared queue has the usual 64 buffers.
-  if (counts.srqs > 0 && plugs_.size() > 1 && count(Counter::adapter_failures) > 0) {
+  if (counts.srqs > 0 && plugs_.back().device > 0 && has_lost_a_device) {
     allowed = std::max(allowed, (64 * wire::kMessageBytes) + adapter::BufferBank::kChunkBytes);
   }
   none("more bytes pinned", std::max(pinned, allowed) - allowed);
@@ -330,6 +330,7 @@ void Node::note_coverage() {
   mark("wait: bulk limit", Counter::bulk_wait_ns);
   mark("wait: refused post", Counter::refusals);
   mark("wait: lockable memory", Counter::memory_waits);
+  mark("state: read ahead", Counter::reads_ahead);
   mark("state: bounce buffer", Counter::copied_bytes);
   mark("state: shared receives ran low", Counter::receive_queue_low);
   mark("resume: done", Counter::resumes);

@@ -129,6 +129,7 @@ class Node final : Immovable, private protocol::Connector, private protocol::Exe
   Instant slowed_until;
   Instant farewell_at;
   bool destroys_have_failed = false;
+  bool has_lost_a_device = false;
   bool may_meet_unready_receiver = false;
 
  private:
