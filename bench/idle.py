@@ -1,6 +1,7 @@
 """An idle server's processor time over that of a loop that only sleeps, from bench/idle."""
 
 import collections
+import time
 
 import contenders
 import pairs
@@ -8,9 +9,21 @@ import pairs
 # Runs differ by more than the rounds of one do, so the interval is over runs.
 RUNS = 9
 ROUNDS = 12
+IDLE_S = 2.5
+
+
+def check_that_it_answers(build, environment):
+    """A server that has gone deaf would be cheap too."""
+    program, address = f"{build}/bench/requests", f"ib://127.0.0.1:{contenders.free_port()}"
+    with contenders.running([program, "serve", address], environment):
+        time.sleep(IDLE_S)
+        with contenders.running([program, "join", address, "1"], environment) as client:
+            if not client.stdout.readline():
+                raise contenders.Failed("an idle server does not answer")
 
 
 def run_once(build, environment):
+    check_that_it_answers(build, environment)
     command = [f"{build}/bench/idle", f"ib://127.0.0.1:{contenders.free_port()}", str(ROUNDS)]
     turns = contenders.turns_of(command, environment)
     (others,) = turns.pop("other threads")

@@ -67,6 +67,11 @@ std::unique_ptr<link::Link> initialised_link(protocol::Engine& engine) {
 
 class TwoLinks : public testing::Test {
  protected:
+  void SetUp() override {
+    ASSERT_TRUE(shared.open_descriptors());
+    links = {initialised_link(engine), initialised_link(engine)};
+  }
+
   static void flush_receives(link::Link& link) {
     ASSERT_TRUE(verbs::apply(link.queue_pair().handle(), verbs::to_state(IBV_QPS_ERR)));
   }
@@ -82,9 +87,7 @@ class TwoLinks : public testing::Test {
                       [](LogLevel, std::string_view) {}};
   protocol::Engine& engine = shared.engine();
   std::unique_lock<SharedEngine> lock{shared};
-  Status opened = shared.open_descriptors();
-  std::array<std::unique_ptr<link::Link>, 2> links{initialised_link(engine),
-                                                   initialised_link(engine)};
+  std::array<std::unique_ptr<link::Link>, 2> links;
 };
 
 TEST_F(TwoLinks, OnlyOneTestAfterAnIdleNapLeavesTheQueuesToTheStandIn) {
