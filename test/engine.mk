@@ -8,6 +8,7 @@ parts_test_sources = \
   test/connect/address_round_test.cpp \
   test/connect/key_exchange_test.cpp \
   test/connect/pairing_test.cpp \
+  test/connect/turnstile_test.cpp \
   test/connect/workers_test.cpp \
   test/link/bulk_write_test.cpp \
   test/link/credits_test.cpp \

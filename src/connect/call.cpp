@@ -147,8 +147,10 @@ void Call::expect(const wire::Dialect& dialect) const {
   if (redials() && !dialect.resumes()) throw SessionGone{"another process has its address"};
 }
 
+progress::Unlocked Call::unlocked() const { return manager_.loop().unlocked(); }
+
 Result<std::shared_ptr<const verbs::PortTable>> Call::read_ports() const {
-  return engine().adapters().ports([this] { return manager_.loop().unlocked(); });
+  return engine().adapters().ports([this] { return unlocked(); });
 }
 
 std::optional<Error> Call::ports_down() const {
@@ -162,6 +164,15 @@ bool Call::waits_for_port() {
   obstacle_ = ports_down();
   if (obstacle_) set_step("waiting for a port to come up");
   return obstacle_.has_value();
+}
+
+Task<> Call::await_turn() {
+  const Instant now = engine().runtime().timers.now();
+  const Duration wait = manager_.turnstile_.take_turn(now, options().peer_timeout);
+  if (wait == Duration{}) co_return;
+  set_step("waiting for its turn");
+  held_up_until_ = now + wait;
+  co_await pause(wait);
 }
 
 void Call::admit() { must(manager_.admit(*this)); }
@@ -185,10 +196,20 @@ Task<Status> Call::command(std::unique_ptr<link::Link>* link,
   co_return done;
 }
 
+// One whose length the peer has no part in.
+Task<Status> Call::local_command(std::unique_ptr<link::Link>* link,
+                                 std::function<Status(adapter::QueuePair&)> work) {
+  held_up_until_ = Instant::max();
+  Task<Status> job = command(link, std::move(work));
+  Status done = co_await job;
+  held_up_until_ = engine().runtime().timers.now();
+  co_return done;
+}
+
 Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Adapter> adapter) {
   auto link = must(link::Link::reserve(std::move(adapter), engine().runtime()));
   link->report_to(link_watch_);
-  Task<Status> created = command(&link, &adapter::QueuePair::create);
+  Task<Status> created = local_command(&link, &adapter::QueuePair::create);
   must(co_await created);
   must(link->enlist(engine().requests()));
   co_return link;
@@ -196,7 +217,7 @@ Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Ada
 
 Task<std::unique_ptr<link::Link>> Call::initialise(std::unique_ptr<link::Link> link,
                                                    verbs::Transition init) {
-  Task<Status> moved = command(&link, [init](adapter::QueuePair& queue_pair) {
+  Task<Status> moved = local_command(&link, [init](adapter::QueuePair& queue_pair) {
     return verbs::apply(queue_pair.handle(), init);
   });
   must(co_await moved);

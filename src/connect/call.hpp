@@ -46,10 +46,14 @@ class Call : Immovable {
   // Shortens the present step, if this is a redial that should hurry.
   void hurry();
 
+  // For a query that can wait for the adapter's firmware. See Loop::unlocked().
+  [[nodiscard]] progress::Unlocked unlocked() const;
   // The host's ports as they are now. It lets go of the engine's lock to read them.
   [[nodiscard]] Result<std::shared_ptr<const verbs::PortTable>> read_ports() const;
   // Whether the ports that it could use are all down. If so, that is what it would fail with.
   bool waits_for_port();
+  // For an inbound call that is no redial, before its queue pair is made.
+  Task<> await_turn();
   // An inbound call's right to pin memory.
   void admit();
   // With the keys in force and a fresh nonce, once the remote address is known.
@@ -98,6 +102,8 @@ class Call : Immovable {
   [[nodiscard]] std::optional<Error> ports_down() const;
   Task<Status> command(std::unique_ptr<link::Link>* link,
                        std::function<Status(adapter::QueuePair&)> work);
+  Task<Status> local_command(std::unique_ptr<link::Link>* link,
+                             std::function<Status(adapter::QueuePair&)> work);
   Task<> supervise(Task<> body);
   void start_deadline();
   void on_deadline();
@@ -118,6 +124,7 @@ class Call : Immovable {
   std::optional<Error> obstacle_;  // What it is waiting out.
   std::function<void()> ask_for_redial_;
   Instant began_;
+  Instant held_up_until_ = began_;  // By this host, which is no stalling of the caller's.
   Timer deadline_;
   link::StillbirthWatch link_watch_;
   ListHook owner_hook_;

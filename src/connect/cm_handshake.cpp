@@ -200,23 +200,35 @@ class CmSteps {
   // port's state has caught up with its carrier, and a rejection would be final.
   Task<> await_port() {
     call_.set_step("waiting for its port to come up");
-    CmId::WayOut way = id_->way_out();
-    for (; way != CmId::WayOut::open && id_->unread_events() == 0; way = id_->way_out()) {
+    CmId::WayOut way = way_out();
+    for (; way != CmId::WayOut::open && id_->unread_events() == 0; way = way_out()) {
       co_await call_.pause();
     }
     if (way == CmId::WayOut::harmful)
       give_up(failure(Errc::network_down, "its port has no carrier"));
   }
 
+  [[nodiscard]] CmId::WayOut way_out() const {
+    const auto outside = call_.unlocked();
+    return id_->way_out();
+  }
+
+  [[nodiscard]] std::shared_ptr<adapter::Adapter> own_adapter() const {
+    return must(call_.engine().adapters().named(ibv_get_device_name(id_->handle()->verbs->device)));
+  }
+
+  [[nodiscard]] Result<verbs::Port> read_port() const {
+    const std::shared_ptr<adapter::Adapter> adapter = own_adapter();
+    const auto outside = call_.unlocked();
+    return verbs::query_port(adapter->device(), id_->handle()->port_num);
+  }
+
   Task<> prepare_link() {
     call_.set_step("preparing a queue pair");
-    const rdma_cm_id& id = *id_->handle();
-    const auto adapter =
-        must(call_.engine().adapters().named(ibv_get_device_name(id.verbs->device)));
-    port_ = must(verbs::query_port(adapter->device(), id.port_num));
+    port_ = must(read_port());
     if (!port_.active()) give_up(failure(Errc::network_down, "the port {} is down", port_.name));
     while (!link_) {
-      auto created = call_.create_link(adapter);
+      auto created = call_.create_link(own_adapter());
       link_ = id_->unless_claimed(co_await created);
     }
     if (role_ == link::Role::connector && !port_.iwarp) id_->claim(link_->queue_pair().number());
@@ -238,7 +250,10 @@ class CmSteps {
   Task<> admit() {
     const wire::Offer theirs = theirs_.value_or(wire::Offer{});
     const bool found = co_await call_.find_session(theirs);
-    if (!call_.identity().redials()) call_.admit();
+    if (!call_.identity().redials()) {
+      call_.admit();
+      co_await call_.await_turn();
+    }
     if (found) co_return;
     ours_.features |= wire::kSessionUnknown;
     give_up(failure(Errc::refused, "there is no such session"));

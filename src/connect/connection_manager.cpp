@@ -307,7 +307,7 @@ bool ConnectionManager::has_room_for_handshake() {
   constexpr Duration kStalling = std::chrono::seconds{1};
   if (handshake_count_ < engine_.runtime().options.max_handshakes) return true;
   Call& oldest = inbound_handshakes_.front();
-  if (engine_.runtime().timers.now() - oldest.began_ < kStalling) return false;
+  if (engine_.runtime().timers.now() - kStalling < oldest.held_up_until_) return false;
   oldest.fail({Errc::timed_out, "it stalled while others waited (max_handshakes)"});
   return true;
 }

@@ -8,6 +8,7 @@
 
 #include "connect/address_round.hpp"
 #include "connect/call.hpp"
+#include "connect/turnstile.hpp"
 
 namespace sluice::connect {
 
@@ -100,6 +101,7 @@ class ConnectionManager final : Immovable, private protocol::Connector {
   // Of those. Counting a crowd for each caller would hold the lock for long.
   std::size_t handshake_count_ = 0;
   std::size_t admitted_count_ = 0;
+  Turnstile turnstile_;
   List<Call, &Call::state_hook_> over_;
   std::map<protocol::SessionId, Line> lines_;
   Orders to_dial_;

@@ -40,5 +40,6 @@ connect_sources = \
   src/connect/terms.cpp \
   src/connect/terms.hpp \
   src/connect/transports.hpp \
+  src/connect/turnstile.hpp \
   src/connect/workers.cpp \
   src/connect/workers.hpp

@@ -91,6 +91,7 @@ class TcpSteps {
     // A redial has its place among the peers already, and may have been given up for a newer one.
     // A caller that owes a proof takes no member's place meanwhile.
     if (early != SyncWord::redial && !keys_.demands_key()) call_.admit();
+    if (early != SyncWord::redial) co_await call_.await_turn();
     if (early == SyncWord::redial && socket_.hung_up()) give_up(failure(Errc::reset, "it gave up"));
     const auto reading = call_.read_ports();  // While it is held, the next two steps share it.
     if (early != SyncWord::redial) co_await await_port();
