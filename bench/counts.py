@@ -84,7 +84,8 @@ def main(build, rounds, output):
         gains |= gains_from_job_threads(f"{build}/.libs/sluice", time_us, size_kib, int(rounds))
     gains |= zip((f"99th percentile of small requests while {storm.CLIENTS:,} clients connect, over the quiet one",
                   "The same with only their first requests and plain verbs' queue pairs",
-                  "The longest request when they are all killed, over the same"),
+                  "99th percentile when they are all killed, over the same",
+                  "The longest request then, over the same"),
                  storm.over_quiet(build, soft("mlx5,qp_command_us=300"), int(rounds)))
     with open(output, "w", encoding="utf-8") as file:
         json.dump({"counts": counts, "gains": gains}, file)

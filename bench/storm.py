@@ -11,6 +11,7 @@ import pairs
 
 CLIENTS = 1000
 TIME_TO_GO_S = 3
+LEAST_TIME_TO_GO_S = 0.6  # Two commands of 300 us for each.
 
 
 def keep_apart(process, near, far):
@@ -30,7 +31,7 @@ def await_peers(server, count):
 
 
 def percentiles(build, environment, crowd_calls_it):
-    """The 99th before the crowd comes and while it connects, and the longest request once it is killed.
+    """The 99th before the crowd comes, while it connects and once it is killed, and the longest request then.
     For a limit, the crowd is connected beforehand.
     It then makes only its first requests, while it shakes hands with another server and plain verbs make as
     many queue pairs in this one. The request and its answer have one processor to themselves, as they would
@@ -79,13 +80,15 @@ def percentiles(build, environment, crowd_calls_it):
     def during(start, end):
         return statistics.quantiles([took for at, took in requests if start <= at < end], n=100)[-1]
 
-    return during(began, came), during(came, ended), max(took for at, took in requests if at >= ended)
+    return (during(began, came), during(came, ended), during(ended, ended + LEAST_TIME_TO_GO_S),
+            max(took for at, took in requests if at >= ended))
 
 
 def over_quiet(build, environment, rounds):
-    """While the crowd connects, the limit for that, and while it goes."""
+    """While the crowd connects, the limit for that, while it goes, and the longest request then."""
     real, limit = zip(*([percentiles(build, environment, calls_it) for calls_it in (True, False)]
                         for _ in range(rounds)))
-    quiet, coming, going = zip(*real)
-    limits_quiet, limits_coming, _ = zip(*limit)
-    return pairs.ratio(coming, quiet), pairs.ratio(limits_coming, limits_quiet), pairs.ratio(going, quiet)
+    quiet, coming, going, longest = zip(*real)
+    limits_quiet, limits_coming, *_ = zip(*limit)
+    return (pairs.ratio(coming, quiet), pairs.ratio(limits_coming, limits_quiet), pairs.ratio(going, quiet),
+            pairs.ratio(longest, quiet))

@@ -16,10 +16,7 @@ QueuePair::QueuePair(std::shared_ptr<Adapter> adapter, QueueUser& user)
 
 QueuePair::~QueuePair() {
   if (adapter_hook.is_linked()) adapter_->remove(*this);
-  if (state_ == State::cut_off && !adapter_->failed() && adapter_->device().is_soft_roce() &&
-      !adapter_->device().abandoned()) {
-    adapter_->mothballs_.put_away(std::move(handle_));
-  }
+  if (handle_ && needs_mothballs()) adapter_->mothballs_.put_away(std::move(handle_));
   handle_.reset();
   adapter_->heap_.budget().refund_ring(ring_charge_);
   if (completions_ != nullptr) completions_->leave(reserved_cqes(), borrowed_);
@@ -83,12 +80,39 @@ Status QueuePair::post_receives() {
   return own_receives_.fill(handle_.get(), wire::kStockReceiveDepth);
 }
 
-void QueuePair::stop(verbs::Blame blame) noexcept {
+void QueuePair::condemn(verbs::Blame blame) noexcept {
   SLUICE_ASSERT(state_ == State::working);
-  state_ = blame == verbs::Blame::session ? State::stopped : State::cut_off;
+  state_ = State::condemned;
+  blame_ = blame;
+}
+
+// If even this fails the device is gone, and has stopped by itself.
+void QueuePair::put_in_error() const noexcept {
   if (adapter_->device().abandoned()) return;
-  // If even this fails the device is gone, and has stopped by itself.
   static_cast<void>(verbs::apply(*handle_, verbs::to_state(IBV_QPS_ERR)));
+}
+
+void QueuePair::stop() noexcept {
+  SLUICE_ASSERT(awaits_stop());
+  put_in_error();
+  state_ = State::stopped;
+}
+
+void QueuePair::stop_aside(const Timers& timers) {
+  SLUICE_ASSERT(awaits_stop());
+  timers.do_aside([this] { put_in_error(); });
+  state_ = State::stopped;
+}
+
+void QueuePair::destroy_aside(const Timers& timers) {
+  SLUICE_ASSERT(state_ == State::stopped);
+  if (!needs_mothballs()) timers.do_aside([this] { handle_.reset(); });
+}
+
+bool QueuePair::needs_mothballs() const {
+  const verbs::Device& device = adapter_->device();
+  return blame_ != verbs::Blame::session && device.is_soft_roce() && !adapter_->failed() &&
+         !device.abandoned();
 }
 
 }  // namespace sluice::adapter

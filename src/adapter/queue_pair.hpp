@@ -5,6 +5,7 @@
 
 #include "adapter/completion_queue.hpp"
 #include "adapter/receive_queue.hpp"
+#include "base/timers.hpp"
 #include "verbs/queue_pair.hpp"
 
 namespace sluice::adapter {
@@ -23,8 +24,16 @@ class QueuePair : Immovable {
   Status create();
   Status enlist();
   Status post_receives();
-  // From now on the adapter starts nothing on it.
-  void stop(verbs::Blame blame) noexcept;
+  // Its end takes these in turn. Once it is condemned nothing is posted to it, and once it has
+  // stopped the adapter starts nothing on it.
+  void condemn(verbs::Blame blame) noexcept;
+  [[nodiscard]] bool awaits_stop() const { return state_ == State::condemned; }
+  void stop() noexcept;
+  // The adapter has stopped it unasked.
+  void on_quiet() noexcept { state_ = State::stopped; }
+  // For a timer's action: these wait for the adapter's firmware without holding up other threads.
+  void stop_aside(const Timers& timers);
+  void destroy_aside(const Timers& timers);
 
   [[nodiscard]] Adapter& adapter() const { return *adapter_; }
   [[nodiscard]] QueueUser& user() const { return user_; }
@@ -48,15 +57,18 @@ class QueuePair : Immovable {
   ListHook adapter_hook;
 
  private:
-  enum class State : std::uint8_t { working, stopped, cut_off };
+  enum class State : std::uint8_t { working, condemned, stopped };
 
   Result<verbs::SendLimits> charge_ring(verbs::SendLimits wanted);
   [[nodiscard]] std::uint32_t reserved_cqes() const;
+  [[nodiscard]] bool needs_mothballs() const;
+  void put_in_error() const noexcept;
 
   std::shared_ptr<Adapter> adapter_;
   QueueUser& user_;
   bool shares_receives_;
   State state_ = State::working;
+  verbs::Blame blame_ = verbs::Blame::session;
   CompletionQueue* completions_ = nullptr;
   std::uint32_t borrowed_ = 0;
   std::uint32_t number_ = 0;

@@ -20,7 +20,8 @@ std::optional<Instant> Timers::next_deadline() const {
   return running_.begin()->deadline_;
 }
 
-void Timers::run_due(Duration longest) {
+void Timers::run_due(Duration longest, Aside aside) {
+  aside_ = std::move(aside);
   const Instant present = now();
   while (!running_.empty() && running_.begin()->deadline_ <= present) {
     Timer& timer = *running_.begin();

@@ -32,6 +32,10 @@ class Timer : Immovable {
 // All deadlines of one engine. One thread runs them, so the data path never reads a clock.
 class Timers : Immovable {
  public:
+  using Work = std::function<void()>;
+  // Does the work, and may let other threads into the engine meanwhile.
+  using Aside = std::function<void(const Work&)>;
+
   explicit Timers(const Clock& clock) : clock_{clock} {}
 
   [[nodiscard]] Instant now() const { return clock_.now(); }
@@ -42,7 +46,10 @@ class Timers : Immovable {
 
   [[nodiscard]] std::optional<Instant> next_deadline() const;
   // It begins none after the first once `longest` has passed.
-  void run_due(Duration longest = Duration::max());
+  void run_due(Duration longest = Duration::max(), Aside aside = {});
+  // For an action whose work blocks, and touches nothing that other threads do. No other action
+  // runs meanwhile.
+  void do_aside(const Work& work) const { aside_ ? aside_(work) : work(); }
 
   // Tells the thread that runs the timers that it must wake sooner than it planned.
   void on_earlier_deadline(std::function<void()> wake) { wake_ = std::move(wake); }
@@ -56,6 +63,7 @@ class Timers : Immovable {
                              boost::intrusive::constant_time_size<false>>
       running_;
   std::function<void()> wake_;
+  Aside aside_;  // Of the present run.
 };
 
 }  // namespace sluice

@@ -11,7 +11,7 @@ namespace {
 
 Loop& owner_of(struct ev_loop* loop) { return *static_cast<Loop*>(ev_userdata(loop)); }
 
-// A timer may destroy a queue pair, which waits for firmware, and a crowd's are all due at once.
+// A timer may end a link, which waits for firmware, and a crowd's are all due at once.
 constexpr Duration kLongestTurnOfTimers = std::chrono::microseconds{100};
 constexpr Duration kLibevRetryPause = std::chrono::milliseconds{1};
 
@@ -96,7 +96,10 @@ void Loop::run_once(Instant latest_waking) {
     ev_run(handle(), until > now ? EVRUN_ONCE : EVRUN_NOWAIT);
   }
   asleep_until_.reset();
-  shared_.engine().run_timers(kLongestTurnOfTimers);
+  shared_.engine().run_timers(kLongestTurnOfTimers, [this](const Timers::Work& work) {
+    const auto outside = unlocked();
+    work();
+  });
 }
 
 void Loop::wake() {

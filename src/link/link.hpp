@@ -236,6 +236,9 @@ class Link final : private adapter::QueueUser {
   void start_first_beat();
   void on_beat();
   void finish_closing_if_done();
+  void begin_to_drain(const Error& error, Blame blame) noexcept;
+  [[nodiscard]] bool puts_memory_at_stake() const;
+  [[nodiscard]] Duration longest_drain() const;
   void on_deadline();
 
   Runtime& runtime_;

@@ -171,21 +171,38 @@ void Link::finish_closing_if_done() {
 
 void Link::on_error(const Error& error, Blame blame) noexcept {
   if (owner_ != nullptr) owner_->on_stopped(error, blame);
-  if (error_) return;
+  if (!error_) begin_to_drain(error, blame);
+  if (queue_pair_.awaits_stop() && puts_memory_at_stake()) {
+    queue_pair_.stop();
+    runtime_.timers.start(deadline_, longest_drain());
+  }
+}
+
+void Link::begin_to_drain(const Error& error, Blame blame) noexcept {
   error_ = error;
+  runtime_.timers.start(deadline_, {});
   // A queue pair that is still being connected belongs to its handshake, and open() will refuse.
   state_ = state_ == LinkState::connecting ? LinkState::stillborn : LinkState::draining;
-  if (state_ == LinkState::stillborn) return runtime_.timers.start(deadline_, {});
+  if (state_ == LinkState::stillborn) return;
 
-  queue_pair_.stop(is_path_fault(error) ? Blame::path : blame);
+  queue_pair_.condemn(is_path_fault(error) ? Blame::path : blame);
   sends_->stop();
   beat_.stop();
   turn_hook.unlink();
   stalls_.set(Stall::none, runtime_);
-  // Destroying it too early would lose the shared buffers that it has begun to fill.
+}
+
+// Then its end must be in step with the transfers'. Otherwise that can wait for the firmware aside,
+// so that a crowd which leaves does not hold up those who stay.
+bool Link::puts_memory_at_stake() const {
+  return owner_->has_open_operations() || adapter().failed();
+}
+
+// Destroying it too early would lose the shared buffers that it has begun to fill.
+Duration Link::longest_drain() const {
   const bool will_go_quiet =
       queue_pair_.shares_receives() && !adapter().failed() && !adapter().device().is_soft_roce();
-  runtime_.timers.start(deadline_, will_go_quiet ? kLongestDrain : Duration{});
+  return will_go_quiet ? kLongestDrain : Duration{};
 }
 
 void Link::on_quiet() noexcept {
@@ -193,6 +210,7 @@ void Link::on_quiet() noexcept {
   // Only a queue pair in error goes quiet; the completion that says why may still be unpolled.
   queue_pair_.adapter().poll_all();
   on_error({Errc::reset, "the queue pair went into its error state"}, Blame::path);
+  queue_pair_.on_quiet();
   runtime_.timers.start(deadline_, {});
 }
 
@@ -206,7 +224,13 @@ void Link::on_deadline() {
     if (!watches_.empty()) take_front(watches_).action(*error_);
     return;
   }
+  if (queue_pair_.awaits_stop()) {
+    queue_pair_.stop_aside(runtime_.timers);
+    if (!deadline_.running()) runtime_.timers.start(deadline_, longest_drain());
+    return;
+  }
   queue_pair_.adapter().poll_all();  // What arrived whole is still delivered.
+  if (!puts_memory_at_stake()) queue_pair_.destroy_aside(runtime_.timers);
   Ending ending{*error_, farewell_.begun()};
   if (farewell_.begun_by_peer()) ending.error = {Errc::reset, "the peer said goodbye"};
   owner_->on_ended(ending);

@@ -12,7 +12,7 @@ enum class LinkState : std::uint8_t {
   stillborn,   // It failed there, and will not open.
   open,
   closing,   // Nothing new is sent but the farewell.
-  draining,  // The QP has stopped. What arrived whole is still delivered.
+  draining,  // The QP is being stopped. What arrived whole is still delivered.
   refusing,  // The same, but a message was bad or lost, so no later one may be delivered.
 };
 

@@ -26,12 +26,12 @@ void Engine::run_or_fail_all(auto&& step) noexcept {
 }
 
 // Completions first: a deadline must not pass over an answer that is already here.
-void Engine::run_timers(Duration longest) noexcept {
+void Engine::run_timers(Duration longest, Timers::Aside aside) noexcept {
   const auto deadline = runtime_.timers.next_deadline();
   if (!deadline || *deadline > runtime_.timers.now()) return;
   run_or_fail_all([&] {
     adapters_.for_each(&adapter::Adapter::poll_all);
-    runtime_.timers.run_due(longest);
+    runtime_.timers.run_due(longest, std::move(aside));
     adapters_.poll();
   });
 }

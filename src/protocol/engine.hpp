@@ -27,7 +27,7 @@ class Engine : Immovable {
   // Takes in one batch of completions or, with none, begins a job that was left for idle time.
   // Returns whether it found either.
   bool poll() { return adapters_.poll() || shared_.scheduler.on_idle(); }
-  void run_timers(Duration longest = Duration::max()) noexcept;
+  void run_timers(Duration longest = Duration::max(), Timers::Aside aside = {}) noexcept;
   void take_device_events() noexcept;
   // Posts what has become possible, submits jobs, and lets go of peers that are done with.
   void settle() {

@@ -65,6 +65,36 @@ TEST_P(SlowCommand, ToThePortsInAHandshakeHoldsUpNoOtherPeer) {
   EXPECT_EQ(newcomer.finish(first_word), 0);
 }
 
+TEST_P(SlowCommand, ForAPeerThatLeavesHoldsUpNoOther) {
+  auto [server, client] = start_pair({"rails=1"});
+  for (const Milestone each : {Milestone::stopped, Milestone::destroyed}) {
+    Process& leaver = start_client();
+    greet(leaver, server);
+    hold_up(server, each);
+    leaver.kill();
+    await_command(server);
+    greet(client, server);
+    converse(client, server);
+    let_go(server);
+    eventually("the peer to go", [&] { return server.counter("peers") == 1; });
+  }
+}
+
+TEST_P(SlowCommand, IsNotTakenForTheCallersStalling) {
+  Process& server = start_server({"max_handshakes=1,peer_timeout_ms=600000"});
+  hold_up(server, Milestone::created);
+  Process& first = start_client({"peer_timeout_ms=600000"});
+  const Ticket first_word = first.send_unexpected({});
+  await_command(server);
+  Process& second = start_client({"peer_timeout_ms=600000"});
+  const Ticket second_word = second.send_unexpected({});
+  std::this_thread::sleep_for(1300ms);  // Longer than a caller may stall.
+  let_go(server);
+  EXPECT_EQ(first.finish(first_word), 0);
+  EXPECT_EQ(second.finish(second_word), 0);
+  EXPECT_EQ(server.counter("refused_peers"), 0U);
+}
+
 TEST_P(SlowCommand, ThatOutlastsItsHandshakeLeavesNoQueuePair) {
   Process& server = start_server();
   Process& client = start_client({"peer_timeout_ms=1000"});

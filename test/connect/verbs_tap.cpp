@@ -206,12 +206,16 @@ extern "C" {
   }
   if (code == 0 && attributes->qp_state == IBV_QPS_RTS)
     sluice::api_test::on_reached(sluice::api_test::Milestone::connected);
+  if (code == 0 && attributes->qp_state == IBV_QPS_ERR)
+    sluice::api_test::on_reached(sluice::api_test::Milestone::stopped);
   return code;
 }
 
 [[gnu::visibility("default")]] int ibv_destroy_qp(ibv_qp* queue_pair) {
   sluice::api_test::on_destroying(queue_pair);
-  return UNTAPPED(ibv_destroy_qp)(queue_pair);
+  const int code = UNTAPPED(ibv_destroy_qp)(queue_pair);
+  sluice::api_test::on_reached(sluice::api_test::Milestone::destroyed);
+  return code;
 }
 
 [[gnu::visibility("default")]] int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {

@@ -35,7 +35,7 @@ std::string latest_cm_request();
 std::size_t cm_requests();
 std::size_t cm_answers();
 
-enum class Milestone : std::uint8_t { listed, created, initialised, connected };
+enum class Milestone : std::uint8_t { listed, created, initialised, connected, stopped, destroyed };
 // Once, within the call that next lists the devices, or takes a queue pair there.
 void when_next(Milestone milestone, std::function<void()> action);
 

@@ -204,7 +204,16 @@ bool Node::run(Activity activity) {
 bool Node::run_timers() {
   const auto deadline = engine_->runtime().timers.next_deadline();
   if (!deadline || *deadline > world_.now()) return false;
-  in_engine([&] { engine_->run_timers(); });
+  const auto beside_a_poller = [&](const Timers::Work& work) {
+    const auto poll = [&] {
+      if (world_.random.one_in(2)) engine_->poll();
+      engine_->settle();
+    };
+    poll();
+    work();
+    poll();
+  };
+  in_engine([&] { engine_->run_timers(Duration::max(), beside_a_poller); });
   cluster_.ledger().follow_redials();
   return true;
 }
