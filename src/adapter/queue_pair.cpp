@@ -92,6 +92,7 @@ void QueuePair::put_in_error() const noexcept {
   static_cast<void>(verbs::apply(*handle_, verbs::to_state(IBV_QPS_ERR)));
 }
 
+// It may overlap stop_aside(), which verbs allow.
 void QueuePair::stop() noexcept {
   SLUICE_ASSERT(awaits_stop());
   put_in_error();

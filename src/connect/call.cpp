@@ -167,11 +167,10 @@ bool Call::waits_for_port() {
 }
 
 Task<> Call::await_turn() {
-  const Instant now = engine().runtime().timers.now();
-  const Duration wait = manager_.turnstile_.take_turn(now, options().peer_timeout);
+  const Duration wait = manager_.turnstile_.take_turn(engine().runtime().timers.now(), options());
   if (wait == Duration{}) co_return;
   set_step("waiting for its turn");
-  held_up_until_ = now + wait;
+  excused_ += wait;
   co_await pause(wait);
 }
 
@@ -199,10 +198,12 @@ Task<Status> Call::command(std::unique_ptr<link::Link>* link,
 // One whose length the peer has no part in.
 Task<Status> Call::local_command(std::unique_ptr<link::Link>* link,
                                  std::function<Status(adapter::QueuePair&)> work) {
-  held_up_until_ = Instant::max();
+  const Timers& timers = engine().runtime().timers;
+  const Instant asked = excused_since_.emplace(timers.now());
   Task<Status> job = command(link, std::move(work));
   Status done = co_await job;
-  held_up_until_ = engine().runtime().timers.now();
+  excused_since_.reset();
+  excused_ += timers.now() - asked;
   co_return done;
 }
 

@@ -100,6 +100,10 @@ class Call : Immovable {
 
   [[nodiscard]] bool redials() const { return session_ && !established() && identity_.redials(); }
   [[nodiscard]] std::optional<Error> ports_down() const;
+  // Its age, less what this host has kept it waiting.
+  [[nodiscard]] Duration time_taken(Instant now) const {
+    return excused_since_.value_or(now) - began_ - excused_;
+  }
   Task<Status> command(std::unique_ptr<link::Link>* link,
                        std::function<Status(adapter::QueuePair&)> work);
   Task<Status> local_command(std::unique_ptr<link::Link>* link,
@@ -124,7 +128,9 @@ class Call : Immovable {
   std::optional<Error> obstacle_;  // What it is waiting out.
   std::function<void()> ask_for_redial_;
   Instant began_;
-  Instant held_up_until_ = began_;  // By this host, which is no stalling of the caller's.
+  // Its waits for this host: those that are over, and the present one.
+  Duration excused_{};
+  std::optional<Instant> excused_since_;
   Timer deadline_;
   link::StillbirthWatch link_watch_;
   ListHook owner_hook_;

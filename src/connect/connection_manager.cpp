@@ -306,9 +306,11 @@ Task<std::vector<SocketAddress>> ConnectionManager::look_up(HostPort destination
 bool ConnectionManager::has_room_for_handshake() {
   constexpr Duration kStalling = std::chrono::seconds{1};
   if (handshake_count_ < engine_.runtime().options.max_handshakes) return true;
-  Call& oldest = inbound_handshakes_.front();
-  if (engine_.runtime().timers.now() - kStalling < oldest.held_up_until_) return false;
-  oldest.fail({Errc::timed_out, "it stalled while others waited (max_handshakes)"});
+  const Instant now = engine_.runtime().timers.now();
+  const auto stalled = std::ranges::find_if(
+      inbound_handshakes_, [&](const Call& call) { return call.time_taken(now) >= kStalling; });
+  if (stalled == inbound_handshakes_.end()) return false;
+  stalled->fail({Errc::timed_out, "it stalled while others waited (max_handshakes)"});
   return true;
 }
 

@@ -178,7 +178,7 @@ class TcpSteps {
     write_sync(word);
   }
 
-  // A wrong guess costs a QP and a round trip, no more.
+  // A wrong guess costs a turn, a QP and a round trip, no more.
   [[nodiscard]] std::optional<SyncWord> early_word() const {
     SyncBytes bytes{};
     return socket_.peek(bytes) ? std::optional{wire::decode_sync(bytes)} : std::nullopt;
@@ -382,10 +382,6 @@ class TcpSteps {
 
 // The socket shows a death at once, and outlives the link for that.
 Task<> watch(Call& call, Socket& socket, const wire::Dialect& dialect, bool link_is_lost) {
-  if (socket.descriptors_are_short()) {
-    socket.write({&kCloseSocket, 1});
-    co_return;
-  }
   const auto ask = [&] { socket.write_from_engine({&kPleaseRedial, 1}); };
   call.ask_for_redials_by(ask);
   if (link_is_lost) ask();
@@ -405,7 +401,11 @@ Task<> shake(Call& call, Socket socket, PortNotes& notes, link::Role role) {
   const wire::Dialect dialect = co_await handshake;
   if (dialect.is_stock() || call.identity().is_side()) co_return;
   steps.reset();  // A connection does not keep its table of ports.
-  co_await watch(call, socket, dialect, link_is_lost);
+  if (socket.descriptors_are_short()) {
+    socket.write({&kCloseSocket, 1});
+  } else {
+    co_await watch(call, socket, dialect, link_is_lost);
+  }
 }
 
 }  // namespace

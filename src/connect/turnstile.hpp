@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/clock.hpp"
+#include "base/options.hpp"
 
 namespace sluice::connect {
 
@@ -12,18 +13,22 @@ namespace sluice::connect {
 class Turnstile {
  public:
   static constexpr int kBurst = 64;
-  // So many get through in half of the time that a caller waits.
-  static constexpr int kLargestCrowd = 10'000;
+  static constexpr Duration kGap = std::chrono::microseconds{800};
 
-  // Books a turn, and returns how far off it is.
-  Duration take_turn(Instant now, Duration peer_timeout) {
-    constexpr Duration kLongestGap = std::chrono::microseconds{500};
-    const Duration gap = std::min(kLongestGap, peer_timeout / 2 / kLargestCrowd);
-    last_turn_ = std::max(last_turn_, now - kBurst * gap) + gap;
-    return std::max(last_turn_ - now, Duration{});
+  // Books a turn, and returns how far off it is. If the line is full, the caller passes at once.
+  Duration take_turn(Instant now, const Options& options) {
+    const Instant turn = std::max(last_turn_, now - kBurst * kGap) + kGap;
+    if (turn - now > longest_wait(options)) return {};
+    last_turn_ = turn;
+    return std::max(turn - now, Duration{});
   }
 
  private:
+  // Those who wait must not fill the table of handshakes, or redials would queue behind them.
+  static Duration longest_wait(const Options& options) {
+    return std::min<Duration>(options.max_handshakes * kGap * 7 / 8, options.peer_timeout / 10);
+  }
+
   Instant last_turn_ = Instant::min();
 };
 

@@ -192,8 +192,8 @@ void Link::begin_to_drain(const Error& error, Blame blame) noexcept {
   stalls_.set(Stall::none, runtime_);
 }
 
-// Then its end must be in step with the transfers'. Otherwise that can wait for the firmware aside,
-// so that a crowd which leaves does not hold up those who stay.
+// Transfers count on their link stopping at once. A link with none waits for the firmware without
+// the lock, so that a crowd which leaves does not hold up those who stay.
 bool Link::puts_memory_at_stake() const {
   return owner_->has_open_operations() || adapter().failed();
 }
@@ -226,6 +226,7 @@ void Link::on_deadline() {
   }
   if (queue_pair_.awaits_stop()) {
     queue_pair_.stop_aside(runtime_.timers);
+    // It is running if another thread has seen the queue pair go quiet meanwhile.
     if (!deadline_.running()) runtime_.timers.start(deadline_, longest_drain());
     return;
   }

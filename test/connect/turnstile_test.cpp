@@ -7,34 +7,48 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Instant kOpening{1h};
-
-Duration wait_of_last(Turnstile& turnstile, int callers, Instant now, Duration peer_timeout = 10s) {
-  Duration wait{};
-  while (callers-- > 0) wait = turnstile.take_turn(now, peer_timeout);
-  return wait;
-}
-
-TEST(Turnstile, LetsABurstThroughAndSpacesOutTheRest) {
-  Turnstile turnstile;
-  EXPECT_EQ(wait_of_last(turnstile, Turnstile::kBurst, kOpening), 0us);
-  EXPECT_EQ(wait_of_last(turnstile, 1, kOpening), 500us);
-  EXPECT_EQ(wait_of_last(turnstile, 1, kOpening + 100us), 900us);
-}
-
-TEST(Turnstile, SavesUpOneBurstHoweverLongTheQuiet) {
-  Turnstile turnstile;
-  wait_of_last(turnstile, 1000, kOpening);
-  EXPECT_EQ(wait_of_last(turnstile, Turnstile::kBurst, kOpening + 1h), 0us);
-  EXPECT_EQ(wait_of_last(turnstile, 1, kOpening + 1h), 500us);
-}
-
-TEST(Turnstile, LeavesTheLargestCrowdHalfOfAnyTimeout) {
-  for (const Duration timeout : {50ms, 1000ms, 10'000ms, 3'600'000ms}) {
-    Turnstile turnstile;
-    EXPECT_LE(wait_of_last(turnstile, Turnstile::kLargestCrowd, kOpening, timeout),
-              std::min<Duration>(timeout / 2, 5s));
+class Turnstiles : public testing::Test {
+ protected:
+  Turnstiles() {
+    options.max_handshakes = 1024;
+    options.peer_timeout = 10s;
   }
+
+  Duration next_wait() { return turnstile.take_turn(now, options); }
+  int count_held_of(int callers) {
+    int held = 0;
+    while (callers-- > 0) held += next_wait() > 0us ? 1 : 0;
+    return held;
+  }
+
+  Turnstile turnstile;
+  Options options;
+  Instant now{1h};
+};
+
+TEST_F(Turnstiles, LetABurstThroughAndSpaceOutTheRest) {
+  EXPECT_EQ(count_held_of(Turnstile::kBurst), 0);
+  EXPECT_EQ(next_wait(), 800us);
+  now += 100us;
+  EXPECT_EQ(next_wait(), 1500us);
+}
+
+TEST_F(Turnstiles, SaveUpOneBurstHoweverLongTheQuiet) {
+  count_held_of(1000);
+  now += 1h;
+  EXPECT_EQ(count_held_of(Turnstile::kBurst), 0);
+  EXPECT_EQ(next_wait(), 800us);
+}
+
+TEST_F(Turnstiles, LeaveRoomInTheTableOfHandshakes) {
+  EXPECT_EQ(count_held_of(10'000), 896);
+  now += 2ms;
+  EXPECT_EQ(count_held_of(10'000), 2);
+}
+
+TEST_F(Turnstiles, HoldNobodyForMuchOfTheTimeout) {
+  options.peer_timeout = 80ms;
+  EXPECT_EQ(count_held_of(10'000) * Turnstile::kGap, 8ms);
 }
 
 }  // namespace
