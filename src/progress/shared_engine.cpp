@@ -104,6 +104,7 @@ bool SharedEngine::pause(Instant deadline, int watched) {
       mutex_.unlock();
       if (way == Spin::Way::yield) std::this_thread::yield();
       mutex_.lock();
+      spin_.on_yielded(present, now());
     }
     return true;
   }

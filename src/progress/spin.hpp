@@ -29,6 +29,12 @@ class Spin {
 
   void on_bulk_work(Instant now) { bulk_at_ = now; }
 
+  // Interrupts take less, so one as long as this has let another thread do real work.
+  void on_yielded(Instant from, Instant to) {
+    constexpr Duration kLong = std::chrono::microseconds{500};
+    if (to - from > kLong) core_wanted_at_ = to;
+  }
+
   // A sleep that ran its full time shows what a wake-up costs here. Waiting for a busy core is no
   // part of that, so the quickest of the last few counts.
   void on_woken(Duration asked, Duration slept) {
@@ -50,11 +56,12 @@ class Spin {
   static constexpr Duration kUnknown = Duration::max();
 
   // Beyond this a wake-up adds little to a gap. Deep sleep states and hypervisors move it up, but
-  // not beside bulk data, whose other threads have more use for the core.
+  // not while other threads want the core for bulk data.
   [[nodiscard]] Duration longest(Instant now) const {
     constexpr int kWakeUps = 32;
     const Duration wake_up = std::ranges::min(lateness_);
-    if (wake_up == kUnknown || now - bulk_at_ < kLongestEver) return kUsualLongest;
+    const bool is_in_the_way = now - std::min(bulk_at_, core_wanted_at_) < kLongestEver;
+    if (wake_up == kUnknown || is_in_the_way) return kUsualLongest;
     return std::clamp(kWakeUps * wake_up, kUsualLongest, kLongestEver);
   }
 
@@ -62,6 +69,7 @@ class Spin {
   Duration length_ = kShortest;
   Instant traffic_at_;
   Instant bulk_at_;
+  Instant core_wanted_at_;
   std::array<Duration, 4> lateness_{kUnknown, kUnknown, kUnknown, kUnknown};
 };
 

@@ -52,10 +52,15 @@ TEST_F(Spins, OutlastsLongerGapsWhereWakingIsSlow) {
   EXPECT_EQ(spin.way_at(now + 20ms), sleep);
 }
 
-TEST_F(Spins, KeepsToTwoMillisecondsBesideBulkData) {
+TEST_F(Spins, KeepsToTwoMillisecondsWhileOthersWantTheCoreForBulkData) {
   spin.on_woken(10ms, 10300us);
   traffic_after(6ms, 2);
   spin.on_bulk_work(now);
+  spin.on_yielded(now, now + 500us);
+  traffic_after(1ms);
+  EXPECT_EQ(spin.way_at(now + 2ms), yield);
+
+  spin.on_yielded(now, now + 501us);
   traffic_after(1ms);
   EXPECT_EQ(spin.way_at(now + 2ms), sleep);
   traffic_after(6ms, 4);
