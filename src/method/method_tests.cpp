@@ -61,13 +61,15 @@ int Method::test_some(std::span<const bmi_op_id_t> ids, int* indices, const Repo
     return operation != nullptr && operation->finished ? operation : nullptr;
   };
   std::uint64_t finishes = operations.finishes();
-  instance_->shared().wait(patience(idle_ms), [&] {
+  const auto has_report = [&] {
     if (std::exchange(finishes, operations.finishes()) != operations.finishes()) {
       any_finished = std::ranges::any_of(ids, finished);
     }
     return any_finished;
-  });
-  for (std::size_t index = 0; any_finished && index < ids.size(); ++index) {
+  };
+  instance_->shared().wait(patience(idle_ms), has_report);
+  if (!has_report()) return 0;
+  for (std::size_t index = 0; index < ids.size(); ++index) {
     Operation* const operation = finished(ids[index]);
     if (operation == nullptr) continue;
     indices[*reports.count] = static_cast<int>(index);
@@ -114,6 +116,7 @@ bool Method::has_address(protocol::Peer& peer) const noexcept try {
   return false;
 }
 
+// Beside its caller, so that an idle test touches no further page for it.
 void Method::forget_departed() {
   while (const protocol::Peer* peer = instance_->engine().peers().next_departed()) {
     Address& address = Address::from(peer->address());

@@ -67,10 +67,8 @@ class SharedEngine : Immovable {
   // A short wait of an idle process may end with the first traffic, ready or not.
   void wait(Duration patience, auto&& ready, int watched = -1) {
     if (ready()) return;
-    if (rest_ != Rest::none && rests(patience, watched)) [[unlikely]] {
-      ready();
+    if (rest_ != Rest::none && rests(patience, watched)) [[unlikely]]
       return;
-    }
     // About a round trip on hardware. Reading the clock, or yielding, would delay a quick answer.
     constexpr int kBriefPolls = 256;
     int polls = 0;

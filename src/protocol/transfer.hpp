@@ -37,7 +37,7 @@ class Transfer : public JobOwner {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   // If not, it can go on from a copy of the operation's buffers.
   [[nodiscard]] virtual bool is_tied_to_buffers() const = 0;
-  // Then it is, but only for as long as one job takes.
+  // Whether a job is reading those buffers, although it is not tied to them.
   [[nodiscard]] virtual bool is_copying_early() const { return false; }
   // Before a rail's queue pair is destroyed, and then one of the other two.
   virtual void before_link_ends(const Rail& /*rail*/) {}
