@@ -67,7 +67,7 @@ class FileSystem:
         self.server.send_signal(signal.SIGSTOP)
 
     def run(self, *command):
-        subprocess.run(command, env=self.environment, cwd=self.folder, check=True, capture_output=True)
+        return subprocess.run(command, env=self.environment, cwd=self.folder, check=True, capture_output=True).stdout
 
     def start(self, *command, output=subprocess.DEVNULL, preloaded=True):
         with open(f"{self.folder}/errors", "a", encoding="utf-8") as errors:
@@ -118,7 +118,14 @@ class FileSystem:
             client.stdin.write(f"{operation} {seconds}\n")
         answers = [tuple(map(float, self.answer_of(client).split())) for client in clients]
         count = sum(count for count, _ in answers)
-        return {"rate": count / max(taken for _, taken in answers), "processor": (spent() - before) / count}
+        return {"count": count, "rate": count / max(taken for _, taken in answers),
+                "processor": (spent() - before) / count}
+
+    def messages_so_far(self):
+        """To and from a server on Sluice."""
+        printed = self.run(self.launcher[0], "stat", "--json", "--interval", "100ms", str(self.server.pid))
+        counters = json.loads(printed)["processes"][0]["counters"]
+        return counters["messages_sent"] + counters["messages_received"]
 
 
 @contextlib.contextmanager
@@ -153,6 +160,15 @@ class Race:
         first = round_number % len(self.systems)
         return self.systems[first:] + self.systems[:first]
 
+    def measure(self, row, system, clients, operation):
+        """Sluice's first turn also counts an operation's messages, which bound what a faster method could gain."""
+        runs = self.samples[row][system.name]
+        counts = system.name == "Sluice" and not runs
+        before = system.messages_so_far() if counts else None
+        runs.append(system.measure(clients, operation, self.seconds))
+        if counts:
+            runs[0]["messages"] = (system.messages_so_far() - before) / runs[0]["count"]
+
     def through_library(self, rounds):
         clients = {}
         for system in self.systems:
@@ -162,8 +178,7 @@ class Race:
             for row, crowd, operation in self.rows("library"):
                 for system in self.in_turn(number):
                     with system.awake():
-                        self.samples[row][system.name].append(
-                            system.measure(clients[system][:crowd], operation, self.seconds))
+                        self.measure(row, system, clients[system][:crowd], operation)
         for client in sum(clients.values(), []):
             client.communicate()
 
@@ -176,17 +191,16 @@ class Race:
                     clients = system.start_clients("mount")
                     for row, crowd, operation in self.rows("mount"):
                         with attributes_uncached() if operation == "stat" else contextlib.nullcontext():
-                            self.samples[row][system.name].append(
-                                system.measure(clients[:crowd], operation, self.seconds))
+                            self.measure(row, system, clients[:crowd], operation)
                     for client in clients:
                         client.communicate()
 
 
 def print_table(samples):
     ours, *rivals = CONTENDERS
-    print("| Way, clients, operation | A second | Processor, us |",
+    print("| Way, clients, operation | Messages | A second | Processor, us |",
           *(f"Rate over {rival}'s | Processor over {rival}'s |" for rival in rivals))
-    print("|---" + "|--:" * (2 + 2 * len(rivals)) + "|")
+    print("|---" + "|--:" * (3 + 2 * len(rivals)) + "|")
     for row, runs in samples.items():
         def figures(name, key, runs=runs):
             return [run[key] for run in runs[name]]
@@ -194,7 +208,7 @@ def print_table(samples):
         def median(key):
             return sorted(figures(ours, key))[len(runs[ours]) // 2]
 
-        print(f"| {row} | {median('rate'):.0f} | {1e6 * median('processor'):.0f} |",
+        print(f"| {row} | {runs[ours][0]['messages']:.0f} | {median('rate'):.0f} | {1e6 * median('processor'):.0f} |",
               *(pairs.describe(pairs.ratio(figures(ours, key), figures(rival, key))) + " |"
                 for rival in rivals for key in ("rate", "processor")))
 
