@@ -189,28 +189,21 @@ Task<> Call::pause(Duration length) {
 Task<Status> Call::command(std::unique_ptr<link::Link>* link,
                            std::function<Status(adapter::QueuePair&)> work) {
   const auto lent = std::make_shared<std::unique_ptr<link::Link>>(std::move(*link));
-  Task<Status> job = on_worker([lent, work] { return work((*lent)->queue_pair()); });
-  Status done = co_await job;
-  *link = std::move(*lent);
-  co_return done;
-}
-
-// One whose length the peer has no part in.
-Task<Status> Call::local_command(std::unique_ptr<link::Link>* link,
-                                 std::function<Status(adapter::QueuePair&)> work) {
   const Timers& timers = engine().runtime().timers;
   const Instant asked = excused_since_.emplace(timers.now());
-  Task<Status> job = command(link, std::move(work));
+  Task<Status> job = on_worker([lent, work] { return work((*lent)->queue_pair()); });
   Status done = co_await job;
   excused_since_.reset();
-  excused_ += timers.now() - asked;
+  // A time-out is the peer's doing: its GID cannot be reached.
+  if (done || done.error().code != Errc::timed_out) excused_ += timers.now() - asked;
+  *link = std::move(*lent);
   co_return done;
 }
 
 Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Adapter> adapter) {
   auto link = must(link::Link::reserve(std::move(adapter), engine().runtime()));
   link->report_to(link_watch_);
-  Task<Status> created = local_command(&link, &adapter::QueuePair::create);
+  Task<Status> created = command(&link, &adapter::QueuePair::create);
   must(co_await created);
   must(link->enlist(engine().requests()));
   co_return link;
@@ -218,7 +211,7 @@ Task<std::unique_ptr<link::Link>> Call::create_link(std::shared_ptr<adapter::Ada
 
 Task<std::unique_ptr<link::Link>> Call::initialise(std::unique_ptr<link::Link> link,
                                                    verbs::Transition init) {
-  Task<Status> moved = local_command(&link, [init](adapter::QueuePair& queue_pair) {
+  Task<Status> moved = command(&link, [init](adapter::QueuePair& queue_pair) {
     return verbs::apply(queue_pair.handle(), init);
   });
   must(co_await moved);

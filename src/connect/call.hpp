@@ -100,14 +100,12 @@ class Call : Immovable {
 
   [[nodiscard]] bool redials() const { return session_ && !established() && identity_.redials(); }
   [[nodiscard]] std::optional<Error> ports_down() const;
-  // Its age, less what this host has kept it waiting.
+  // Its age, less its waits for a turn and for commands.
   [[nodiscard]] Duration time_taken(Instant now) const {
     return excused_since_.value_or(now) - began_ - excused_;
   }
   Task<Status> command(std::unique_ptr<link::Link>* link,
                        std::function<Status(adapter::QueuePair&)> work);
-  Task<Status> local_command(std::unique_ptr<link::Link>* link,
-                             std::function<Status(adapter::QueuePair&)> work);
   Task<> supervise(Task<> body);
   void start_deadline();
   void on_deadline();
@@ -128,7 +126,7 @@ class Call : Immovable {
   std::optional<Error> obstacle_;  // What it is waiting out.
   std::function<void()> ask_for_redial_;
   Instant began_;
-  // Its waits for this host: those that are over, and the present one.
+  // Its waits for a turn and for commands: those that are over, and the present one.
   Duration excused_{};
   std::optional<Instant> excused_since_;
   Timer deadline_;

@@ -82,16 +82,18 @@ TEST_P(SlowCommand, ForAPeerThatLeavesHoldsUpNoOther) {
 
 TEST_P(SlowCommand, IsNotTakenForTheCallersStalling) {
   Process& server = start_server({"max_handshakes=1,peer_timeout_ms=600000"});
-  hold_up(server, Milestone::created);
-  Process& first = start_client({"peer_timeout_ms=600000"});
-  const Ticket first_word = first.send_unexpected({});
-  await_command(server);
-  Process& second = start_client({"peer_timeout_ms=600000"});
-  const Ticket second_word = second.send_unexpected({});
-  std::this_thread::sleep_for(1300ms);  // Longer than a caller may stall.
-  let_go(server);
-  EXPECT_EQ(first.finish(first_word), 0);
-  EXPECT_EQ(second.finish(second_word), 0);
+  for (const Milestone each : {Milestone::created, Milestone::connected}) {
+    hold_up(server, each);
+    Process& first = start_client({"peer_timeout_ms=600000"});
+    const Ticket first_word = first.send_unexpected({});
+    await_command(server);
+    Process& second = start_client({"peer_timeout_ms=600000"});
+    const Ticket second_word = second.send_unexpected({});
+    std::this_thread::sleep_for(1300ms);  // Longer than a caller may stall.
+    let_go(server);
+    EXPECT_EQ(first.finish(first_word), 0);
+    EXPECT_EQ(second.finish(second_word), 0);
+  }
   EXPECT_EQ(server.counter("refused_peers"), 0U);
 }
 
