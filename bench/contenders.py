@@ -18,10 +18,10 @@ class Failed(Exception):
     """The program gave no figure."""
 
 
-def output_of(command, environment, limit_s=TIME_LIMIT_S):
+def output_of(command, environment, limit_s=TIME_LIMIT_S, stdin=None):
     try:
         # timeout(1) ends the command's children too.
-        run = subprocess.run(["timeout", "-k", "2", str(limit_s), *command], text=True,
+        run = subprocess.run(["timeout", "-k", "2", str(limit_s), *command], text=True, stdin=stdin,
                              env=os.environ | environment, capture_output=True, check=True)
     except subprocess.CalledProcessError as error:
         last_words = (error.stderr.strip().splitlines() or ["no message"])[-1]
@@ -29,19 +29,19 @@ def output_of(command, environment, limit_s=TIME_LIMIT_S):
     return run.stdout
 
 
-def turns_of(command, environment, limit_s=TIME_LIMIT_S):
+def turns_of(command, environment, limit_s=TIME_LIMIT_S, stdin=None):
     """The figures of a program that prints a name and a figure for each turn, by name."""
     turns = collections.defaultdict(list)
-    for line in output_of(command, environment, limit_s).splitlines():
+    for line in output_of(command, environment, limit_s, stdin).splitlines():
         name, figure = line.split("\t")
         turns[name].append(float(figure))
     return turns
 
 
 @contextlib.contextmanager
-def running(command, environment, output=subprocess.PIPE):
+def running(command, environment, output=subprocess.PIPE, stdin=subprocess.PIPE):
     """A program that goes on until it is killed."""
-    with subprocess.Popen(command, env=os.environ | environment, stdin=subprocess.PIPE, stdout=output,
+    with subprocess.Popen(command, env=os.environ | environment, stdin=stdin, stdout=output,
                           text=True) as process:
         try:
             yield process

@@ -25,17 +25,27 @@ def unready_per_thousand(sluice):
     return 1000 * total("rnr_events") / total("posts")
 
 
-def gains_from_job_threads(sluice, registration_us, size_kib, rounds):
+def gains_from_job_threads(build, registration_us, size_kib, rounds):
     """Over one job at a time. With free registrations it shows the most that the processors allow."""
-    def rate(options, blocks_us=registration_us):
-        command = [sluice, "stress", "--soft", "--json", "-q", "0", "-w", "write", "-p", "1", "-c", "8",
-                   "-s", f"{size_kib}K", "-d", "1"]
-        environment = {"SLUICE_SOFT": f"profile=tavor,registration_us={blocks_us}", "SLUICE_OPTIONS": options}
+    def plain(environment):
+        command = [f"{build}/bench/writers", f"ib://127.0.0.1:{contenders.free_port()}", "8", str(1024 * size_kib)]
+        return float(contenders.output_of(command, environment | {"LD_PRELOAD": f"{build}/.libs/libsluice-soft.so"}))
+
+    def checked(environment):
+        command = [f"{build}/.libs/sluice", "stress", "--soft", "--json", "-q", "0", "-w", "write", "-p", "1",
+                   "-c", "8", "-s", f"{size_kib}K", "-d", "1"]
         return json.loads(contenders.output_of(command, environment))["bytes_per_second"]
 
-    usual, serial, free = zip(*((rate(""), rate("job_threads=1"), rate("", 0)) for _ in range(rounds)))
-    case = f"Writes of {size_kib} KiB over `job_threads=1`, a registration blocking for {registration_us} us"
-    return {case: pairs.ratio(usual, serial), f"{case}: the most": pairs.ratio(free, serial)}
+    def settings(options, blocks_us=registration_us):
+        return {"SLUICE_SOFT": f"profile=tavor,registration_us={blocks_us}", "SLUICE_OPTIONS": options}
+
+    gains = {}
+    for kind, rate in (("Writes", plain), ("Checked writes", checked)):
+        usual, serial, free = zip(*((rate(settings("")), rate(settings("job_threads=1")), rate(settings("", 0)))
+                                    for _ in range(rounds)))
+        case = f"{kind} of {size_kib} KiB over `job_threads=1`, a registration blocking for {registration_us} us"
+        gains |= {case: pairs.ratio(usual, serial), f"{case}: the most": pairs.ratio(free, serial)}
+    return gains
 
 
 def main(build, rounds, output):
@@ -81,7 +91,7 @@ def main(build, rounds, output):
     gains = {f"{name}, over a bare loop's processor time": ratio
              for name, ratio in idle.over_bare_loop(build, soft("mlx5")).items()}
     for time_us, size_kib in ((50, 32), (50, 256), (200, 256)):
-        gains |= gains_from_job_threads(f"{build}/.libs/sluice", time_us, size_kib, int(rounds))
+        gains |= gains_from_job_threads(build, time_us, size_kib, int(rounds))
     gains |= zip((f"99th percentile of small requests while {storm.CLIENTS:,} clients connect, over the quiet one",
                   "The same with only their first requests and plain verbs' queue pairs",
                   "99th percentile when they are all killed, over the same",

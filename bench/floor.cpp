@@ -1,7 +1,9 @@
-// floor ADDRESS ROUNDS: races BMI against plain verbs, so that its figures have a floor to stand
-// beside. Two processes use verbs and BMI in turns of a fraction of a second, which a drift in the
-// machine's speed hardly parts. It prints each turn's figure.
+// floor ADDRESS ROUNDS server|client: races BMI against plain verbs, so that its figures have a
+// floor to stand beside. The two ends use verbs and BMI in turns of a fraction of a second, which a
+// drift in the machine's speed hardly parts. The standard input of each is a packet socket to the
+// other. The client prints each turn's figure.
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <string>
@@ -38,7 +40,7 @@ Trial write_flow() {
 // The exercises of `sluice perf`.
 class Bmi {
  public:
-  Bmi(const soft::test::Child& other, Role role, const std::string& address)
+  Bmi(const soft::test::Partner& other, Role role, const std::string& address)
       : role_{role}, session_{role, address} {
     other.tell(true);
     check(other.hear<bool>(), "the other's start");
@@ -96,7 +98,8 @@ class Bmi {
   cli::perf::Buffer note_{session_, BMI_PRE_ALLOC, kSmallBytes};
 };
 
-void take_turns(const soft::test::Child& other, Role role, const std::string& address, int rounds) {
+void take_turns(const soft::test::Partner& other, Role role, const std::string& address,
+                int rounds) {
   PlainVerbs verbs{other, role};
   LeastMethod least;
   least.connect(other);
@@ -131,12 +134,10 @@ void take_turns(const soft::test::Child& other, Role role, const std::string& ad
 int main(int count, char** given) try {
   using namespace sluice;
   const std::vector<std::string> words{given + 1, given + count};
-  if (words.size() != 2) throw cli::Failure("usage: floor ADDRESS ROUNDS");
-  const int rounds = std::stoi(words[1]);
-  const soft::test::Child server{[&](const soft::test::Child& client) {
-    bench::take_turns(client, cli::Role::server, words[0], rounds);
-  }};
-  bench::take_turns(server, cli::Role::client, words[0], rounds);
+  if (words.size() != 3) throw cli::Failure("usage: floor ADDRESS ROUNDS server|client");
+  bench::take_turns(soft::test::Partner{STDIN_FILENO},
+                    words[2] == "server" ? cli::Role::server : cli::Role::client, words[0],
+                    std::stoi(words[1]));
 } catch (const std::exception& thrown) {
   static_cast<void>(std::fprintf(stderr, "floor: %s\n", thrown.what()));
   return 1;

@@ -1,20 +1,43 @@
-"""BMI's figures over those of plain verbs in the same two processes, from bench/floor."""
+"""BMI's figures over those of plain verbs in the same two processes, from bench/floor.
+
+floor.py BUILD OUTPUT measures them across a cable of the Soft-RoCE guest."""
 
 import collections
+import dataclasses
+import json
+import socket
+import sys
 
 import contenders
 import pairs
+import rails
 
-# Runs differ by more than the rounds of one do, so the interval is over runs.
-RUNS = 11
-ROUNDS = 5
 LIMITS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow",
           "write, waiting": "plain write flow"}
+CABLE_MEGABITS = 100  # Any faster, and the guest's two processors are the limit.
 
 
-def run_once(build, environment):
-    command = [f"{build}/bench/floor", f"ib://127.0.0.1:{contenders.free_port()}", str(ROUNDS + 1)]
-    turns = contenders.turns_of(command, environment, 20 * ROUNDS)
+@dataclasses.dataclass(frozen=True)
+class Way:
+    """Where the ends are. Runs differ by more than the rounds of one do, so the interval is over runs."""
+    name: str
+    host: str
+    runs: int
+    rounds: int
+    server_prefix: tuple = ()
+    client_prefix: tuple = ()
+
+
+WITHIN_DEVICE = Way("in turns with plain verbs", "127.0.0.1", runs=11, rounds=5)
+ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=5, rounds=2,
+                   server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
+
+
+def run_once(build, environment, way):
+    command = [f"{build}/bench/floor", f"ib://{way.host}:{contenders.free_port()}", str(way.rounds + 1)]
+    near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with near, far, contenders.running([*way.server_prefix, *command, "server"], environment, stdin=far):
+        turns = contenders.turns_of([*way.client_prefix, *command, "client"], environment, 120, stdin=near)
 
     def over(measure, other):
         return pairs.ratio(turns[measure][1:], turns[other][1:])["ratio"]  # The first round only warms up.
@@ -25,11 +48,24 @@ def run_once(build, environment):
              if limit in turns})
 
 
-def over_raw_verbs(build, environments):
-    """The methods take turns."""
+def over_plain_verbs(build, way=WITHIN_DEVICE):
+    """Sluice and the stock method take turns."""
+    methods = {"Sluice": {}}
+    if stock := contenders.orangefs_library():
+        methods["stock"] = {"LD_PRELOAD": stock}
     ratios = collections.defaultdict(list)
-    for _ in range(RUNS):
-        for name, environment in environments.items():
-            for measure, ratio in run_once(build, environment).items():
-                ratios[name, measure].append(ratio)
-    return {f"{name}, {measure}": pairs.ratio(each, [1] * RUNS) for (name, measure), each in ratios.items()}
+    for _ in range(way.runs):
+        for name, environment in methods.items():
+            for measure, ratio in run_once(build, environment, way).items():
+                ratios[f"{name}, {measure}, {way.name}"].append(ratio)
+    return {row: pairs.ratio(each, [1] * way.runs) for row, each in ratios.items()}
+
+
+def main(build, output):
+    rails.shape(0, CABLE_MEGABITS)
+    with open(output, "w", encoding="utf-8") as file:
+        json.dump({"gains": over_plain_verbs(build, ACROSS_CABLE)}, file)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -63,7 +63,7 @@ LeastMethod::StandingIn::~StandingIn() { slots = sluices_slots_; }
 
 LeastMethod::LeastMethod() { require(events_.add(node_.channel->fd).has_value()); }
 
-void LeastMethod::connect(const soft::test::Child& other) {
+void LeastMethod::connect(const soft::test::Partner& other) {
   connect_at_full_mtu(node_, other);
   post_used_buffers();
 }

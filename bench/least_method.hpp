@@ -31,7 +31,7 @@ class LeastMethod : Immovable {
   };
 
   LeastMethod();
-  void connect(const soft::test::Child& other);
+  void connect(const soft::test::Partner& other);
 
   // Not if BMI's calls go to OrangeFS's library. Ask once BMI has started.
   static bool can_stand_in();

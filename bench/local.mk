@@ -29,4 +29,9 @@ noinst_PROGRAMS += bench/requests
 bench_requests_SOURCES = bench/requests.cpp
 bench_requests_LDFLAGS = $(RUN_IN_PLACE)
 bench_requests_LDADD = $(bench_floor_LDADD)
+
+noinst_PROGRAMS += bench/writers
+bench_writers_SOURCES = bench/writers.cpp
+bench_writers_LDFLAGS = $(RUN_IN_PLACE)
+bench_writers_LDADD = $(bench_floor_LDADD)
 endif

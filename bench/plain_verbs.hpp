@@ -3,8 +3,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <deque>
+#include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -34,13 +37,18 @@ inline double bandwidth_since(Clock::time_point start) {
   return kTransfers * kTransferBytes / cli::to_seconds(Clock::now() - start);
 }
 
-inline void connect_at_full_mtu(const soft::test::Node& node, const soft::test::Child& other) {
+inline void connect_at_full_mtu(const soft::test::Node& node, const soft::test::Partner& other) {
   ibv_port_attr port{};
   check(ibv_query_port(node.context, node.port_number, &port) == 0, "ibv_query_port");
   other.connect(node, {.mtu = port.active_mtu});
 }
 
-// Every 16th is signalled. A key other than 0 goes along as immediate data.
+// Every 16th is signalled.
+inline unsigned inline_flags(std::uint64_t ordinal) {
+  return IBV_SEND_INLINE | (ordinal % 16 == 0 ? unsigned{IBV_SEND_SIGNALED} : 0);
+}
+
+// A key other than 0 goes along as immediate data.
 inline bool post_inline(ibv_qp& queue_pair, ibv_sge& message, std::uint64_t ordinal,
                         std::uint32_t key = 0) {
   ibv_send_wr request{};
@@ -48,7 +56,7 @@ inline bool post_inline(ibv_qp& queue_pair, ibv_sge& message, std::uint64_t ordi
   request.num_sge = 1;
   request.opcode = key == 0 ? IBV_WR_SEND : IBV_WR_SEND_WITH_IMM;
   request.imm_data = key;
-  request.send_flags = IBV_SEND_INLINE | (ordinal % 16 == 0 ? unsigned{IBV_SEND_SIGNALED} : 0);
+  request.send_flags = inline_flags(ordinal);
   ibv_send_wr* refused = nullptr;
   return ibv_post_send(&queue_pair, &request, &refused) == 0;
 }
@@ -56,7 +64,7 @@ inline bool post_inline(ibv_qp& queue_pair, ibv_sge& message, std::uint64_t ordi
 // One connection, used as perftest uses it.
 class PlainVerbs {
  public:
-  PlainVerbs(const soft::test::Child& other, Role role) : role_{role} {
+  PlainVerbs(const soft::test::Partner& other, Role role) : role_{role} {
     connect_at_full_mtu(node_, other);
     for (std::uint32_t i = 0; i < kReceives; ++i) receive();
     other.tell(soft::test::Target{memory_.address(), memory_.mr->rkey});
@@ -103,23 +111,22 @@ class PlainVerbs {
     return bandwidth_since(start);
   }
 
-  // The steps that Sluice's promises ask of each transfer, and no others: a key for exactly its
-  // bytes, a grant, the write, a done message, the key's end and a receipt.
+  // The steps that Sluice's protocol and promises ask of each transfer, and no others: an
+  // announcement, a key for exactly its bytes, a grant, the write, a done message, the key's end
+  // and a receipt.
   double rendezvous() {
     const Clock::time_point start = Clock::now();
-    role_ == Role::client ? grant_transfers(kTransfers, kOpenTransfers)
-                          : write_transfers(kTransfers);
+    transfer(kTransfers, {.sends = kOpenTransfers, .grants = kOpenTransfers});
     return bandwidth_since(start);
   }
 
-  // The same as OrangeFS reads: BMI_memalloc clears a flow's buffers, one message announces them,
-  // and the receiver grants one ahead.
+  // The same as OrangeFS reads: BMI_memalloc clears a flow's buffers, and the receiver grants one
+  // ahead.
   double flows() {
     const Clock::time_point start = Clock::now();
     for (std::uint64_t flow = 0; flow < kTransfers / kOpenTransfers; ++flow) {
       if (role_ == Role::server) std::memset(flow_buffers_.data(), 0, flow_buffers_.size());
-      announce();
-      role_ == Role::client ? grant_transfers(kOpenTransfers, 2) : write_transfers(kOpenTransfers);
+      transfer(kOpenTransfers, {.sends = kOpenTransfers, .grants = 2});
     }
     return bandwidth_since(start);
   }
@@ -127,50 +134,94 @@ class PlainVerbs {
   // The same as OrangeFS writes: the sender announces each transfer once the last is confirmed.
   double lone_transfers() {
     const Clock::time_point start = Clock::now();
-    for (std::uint64_t transfer = 0; transfer < kTransfers; ++transfer) {
-      announce();
-      role_ == Role::client ? grant_transfers(1, 1) : write_transfers(1);
-    }
+    transfer(kTransfers, {.sends = 1, .grants = 1});
     return bandwidth_since(start);
   }
 
  private:
-  static constexpr std::uint32_t kReceives = 32;
+  using Work = soft::test::Work;
 
-  void announce() {
-    if (role_ == Role::server) return send();
-    await_message();
-    receive();
+  static constexpr std::uint32_t kReceives = 32;
+  static constexpr std::uint32_t kAnnouncement = 1;  // In place of a key.
+
+  struct MostOpen {
+    std::uint64_t sends;
+    std::uint64_t grants;
+  };
+
+  void transfer(std::uint64_t count, MostOpen most) {
+    role_ == Role::client ? grant_transfers(count, most.grants)
+                          : write_transfers(count, most.sends);
   }
 
-  void grant_transfers(std::uint64_t count, std::size_t open) {
+  void grant_transfers(std::uint64_t count, std::size_t most_open) {
     std::deque<ibv_mr*> keys;
-    for (std::uint64_t granted = 0, done = 0; done < count;) {
-      if (granted < count && keys.size() < open) {
+    for (std::uint64_t announced = 0, done = 0; done < count;) {
+      if (done + keys.size() < announced && keys.size() < most_open) {
         keys.push_back(ibv_reg_mr(node_.pd, memory_.mr->addr, kTransferBytes,
                                   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE));
         check(keys.back() != nullptr, "ibv_reg_mr");
         send(keys.back()->rkey);
-        ++granted;
         continue;
       }
-      await_message();
-      send();
+      if (await_message() == kAnnouncement) {
+        ++announced;
+      } else {
+        send();
+        check(ibv_dereg_mr(keys.front()) == 0, "ibv_dereg_mr");
+        keys.pop_front();
+        ++done;
+      }
       receive();
-      check(ibv_dereg_mr(keys.front()) == 0, "ibv_dereg_mr");
-      keys.pop_front();
-      ++done;
     }
   }
 
-  void write_transfers(std::uint64_t count) {
-    for (std::uint64_t messages = 0; messages < 2 * count; ++messages) {
-      const std::uint32_t key = await_message();
-      receive();
-      if (key == 0) continue;  // A receipt.
-      node_.post(soft::test::Work::write(0, {memory_.whole()}, target_.address, key));
-      send();
+  // All that a poll makes possible goes out with one doorbell.
+  void write_transfers(std::uint64_t count, std::uint64_t most_open) {
+    std::deque<Work> granted;
+    std::uint32_t bytes_in_flight = 0;
+    for (std::uint64_t announced = 0, confirmed = 0; confirmed < count || bytes_in_flight > 0;) {
+      std::vector<Work> chain;
+      for (; announced < std::min(count, confirmed + most_open); ++announced) {
+        chain.push_back(message(kAnnouncement));
+      }
+      for (; !granted.empty(); granted.pop_front()) {
+        const std::uint64_t bytes = granted.front().wr.wr_id;
+        if (bytes_in_flight + bytes > bulk_limit_) break;
+        bytes_in_flight += static_cast<std::uint32_t>(bytes);
+        chain.push_back(std::move(granted.front()));
+      }
+      if (!chain.empty())
+        check(soft::test::try_post(node_.qp, std::move(chain)).code == 0, "ibv_post_send");
+
+      std::array<ibv_wc, kReceives> batch;
+      for (const ibv_wc& completion : await_completions(batch)) {
+        if (completion.opcode != IBV_WC_RECV) {
+          bytes_in_flight -= static_cast<std::uint32_t>(completion.wr_id);
+          continue;
+        }
+        receive();
+        if (const std::uint32_t key = key_in(completion); key != 0) {
+          add_writes(granted, key);
+        } else {
+          ++confirmed;
+        }
+      }
     }
+  }
+
+  // A request's id is the number of bytes that it writes.
+  void add_writes(std::deque<Work>& requests, std::uint32_t key) {
+    const std::uint32_t bytes = std::min(kTransferBytes, bulk_limit_);
+    for (std::uint32_t at = 0; at < kTransferBytes; at += bytes) {
+      requests.push_back(Work::write(bytes, {memory_.piece(at, bytes)}, target_.address + at, key));
+    }
+    requests.push_back(message(0));
+  }
+  Work message(std::uint32_t key) {
+    return Work::send(0, {small_})
+        .opcode(key == 0 ? IBV_WR_SEND : IBV_WR_SEND_WITH_IMM, key)
+        .flags(inline_flags(++sends_));
   }
 
   void send(std::uint32_t key = 0) {
@@ -181,20 +232,27 @@ class PlainVerbs {
     ibv_recv_wr* refused = nullptr;
     check(ibv_post_recv(node_.qp, &request, &refused) == 0, "ibv_post_recv");
   }
+  static std::uint32_t key_in(const ibv_wc& message) {
+    return (message.wc_flags & IBV_WC_WITH_IMM) != 0 ? message.imm_data : 0;
+  }
   // Returns the key that came with it, or 0.
   std::uint32_t await_message() {
     for (;;) {
       const ibv_wc completion = next_completion();
-      if (completion.opcode != IBV_WC_RECV) continue;
-      return (completion.wc_flags & IBV_WC_WITH_IMM) != 0 ? completion.imm_data : 0;
+      if (completion.opcode == IBV_WC_RECV) return key_in(completion);
     }
   }
   [[nodiscard]] ibv_wc next_completion() const {
     ibv_wc completion{};
+    return await_completions({&completion, 1}).front();
+  }
+  [[nodiscard]] std::span<ibv_wc> await_completions(std::span<ibv_wc> room) const {
     int count = 0;
-    while (count == 0) count = ibv_poll_cq(node_.cq, 1, &completion);
-    check(count == 1 && completion.status == IBV_WC_SUCCESS, "ibv_poll_cq");
-    return completion;
+    while (count == 0) count = ibv_poll_cq(node_.cq, static_cast<int>(room.size()), room.data());
+    check(count > 0, "ibv_poll_cq");
+    const std::span taken = room.first(static_cast<std::size_t>(count));
+    for (const ibv_wc& each : taken) check(each.status == IBV_WC_SUCCESS, "a completion");
+    return taken;
   }
 
   Role role_;
@@ -202,6 +260,9 @@ class PlainVerbs {
   soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
   ibv_sge small_ = memory_.piece(0, kSmallBytes);
   soft::test::Target target_{};
+  // As Sluice's by default.
+  std::uint32_t bulk_limit_ =
+      std::string_view{node_.context->device->name}.starts_with("rxe") ? 128 * 1024 : 1024 * 1024;
   std::vector<std::byte> flow_buffers_ = std::vector<std::byte>(kOpenTransfers * kTransferBytes);
   std::uint64_t sends_ = 0;
 };

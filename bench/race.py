@@ -43,13 +43,6 @@ def ring_bytes(build):
     return json.loads(contenders.output_of(command, {}))["benchmarks"][0]["bytes_per_peer"]
 
 
-def over_plain_verbs(build):
-    methods = {"Sluice": {}}
-    if stock := contenders.orangefs_library():
-        methods["stock"] = {"LD_PRELOAD": stock}
-    return {f"{row}, in turns with plain verbs": ratio for row, ratio in floor.over_raw_verbs(build, methods).items()}
-
-
 def main(build, rounds, output):
     sluice = f"{build}/.libs/sluice"
     device = min(os.listdir("/sys/class/infiniband"))
@@ -57,7 +50,7 @@ def main(build, rounds, output):
     samples, failures = race({name: how for name, how in everyone.items() if how}, int(rounds))
     results = {"device": device, "samples": samples, "failures": failures,
                "left_out": [name for name, how in everyone.items() if not how],
-               "gains": over_plain_verbs(build),
+               "gains": floor.over_plain_verbs(build),
                "slowest_over_fastest": fairness(sluice)}
     if rings := ring_bytes(build):
         results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}

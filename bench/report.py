@@ -96,8 +96,9 @@ def plot(results, path):
 def main(directory):
     folder = pathlib.Path(directory)
     results = json.loads((folder / "race.json").read_text())
-    for part, on_the_soft_adapter in json.loads((folder / "counts.json").read_text()).items():
-        results[part] = results.get(part, {}) | on_the_soft_adapter
+    for name in ("cable.json", "counts.json"):
+        for part, rows in json.loads((folder / name).read_text()).items():
+            results[part] = results.get(part, {}) | rows
     results["measures"] = summarise(results["samples"])
     results["rails"] = json.loads((folder / "rails.json").read_text())
     (folder / "results.json").write_text(json.dumps(results, indent=2))

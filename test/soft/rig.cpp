@@ -301,14 +301,17 @@ void connect(const Node& a, const Node& b, const Tuning& tuning) {
   b.connect(a.card(), tuning);
 }
 
-Child::Child(const std::function<void(const Child&)>& body) {
+Child::Fork Child::fork_with_socket() {
   std::array<int, 2> ends{};
   check(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0, "socketpair");
   (void)std::fflush(nullptr);
-  pid_ = fork();
-  check(pid_ >= 0, "fork");
-  socket_ = pid_ == 0 ? ends[0] : ends[1];
-  close(pid_ == 0 ? ends[1] : ends[0]);
+  const pid_t pid = fork();
+  check(pid >= 0, "fork");
+  close(pid == 0 ? ends[1] : ends[0]);
+  return {pid == 0 ? ends[0] : ends[1], pid};
+}
+
+Child::Child(const std::function<void(const Child&)>& body) : Child{fork_with_socket()} {
   if (pid_ != 0) return;
   try {
     body(*this);
@@ -316,11 +319,6 @@ Child::Child(const std::function<void(const Child&)>& body) {
     std::cerr << "child: " << error.what() << '\n';
   }
   _exit(0);
-}
-
-Child::~Child() {
-  kill();
-  close(socket_);
 }
 
 void Child::stop() const {
@@ -335,18 +333,20 @@ void Child::kill() {
   waitpid(std::exchange(pid_, 0), nullptr, 0);
 }
 
-void Child::connect(const Node& node, const Tuning& tuning) const {
+Partner::~Partner() { close(socket_); }
+
+void Partner::connect(const Node& node, const Tuning& tuning) const {
   tell(node.card());
   node.connect(hear<Card>(), tuning);
   tell(true);
   check(hear<bool>(), "connect");
 }
 
-void Child::write(const void* data, std::size_t length) const {
+void Partner::write(const void* data, std::size_t length) const {
   check(std::cmp_equal(send(socket_, data, length, MSG_NOSIGNAL), length), "send");
 }
 
-void Child::read(void* data, std::size_t length) const {
+void Partner::read(void* data, std::size_t length) const {
   check(is_readable(socket_, kPatienceMs) && std::cmp_equal(recv(socket_, data, length, 0), length),
         "recv");
 }

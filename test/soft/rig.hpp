@@ -152,17 +152,13 @@ class Node {
 
 void connect(const Node& a, const Node& b, const Tuning& tuning = {});
 
-// A forked process with a socket to its parent. It is killed when this object ends.
-class Child {
+// The process at the other end of a packet socket, which this closes.
+class Partner {
  public:
-  explicit Child(const std::function<void(const Child&)>& body);
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child();
-
-  void stop() const;
-  void resume() const;
-  void kill();
+  explicit Partner(int socket) : socket_{socket} {}
+  Partner(const Partner&) = delete;
+  Partner& operator=(const Partner&) = delete;
+  ~Partner();
 
   void tell(const auto& value) const { write(&value, sizeof value); }
   template <class T>
@@ -178,8 +174,28 @@ class Child {
   void write(const void* data, std::size_t length) const;
   void read(void* data, std::size_t length) const;
 
-  int socket_ = -1;
-  pid_t pid_ = 0;
+  int socket_;
+};
+
+// A forked partner. It is killed when this object ends.
+class Child : public Partner {
+ public:
+  explicit Child(const std::function<void(const Child&)>& body);
+  ~Child() { kill(); }
+
+  void stop() const;
+  void resume() const;
+  void kill();
+
+ private:
+  struct Fork {
+    int socket;
+    pid_t pid;
+  };
+  static Fork fork_with_socket();
+  explicit Child(Fork forked) : Partner{forked.socket}, pid_{forked.pid} {}
+
+  pid_t pid_;
 };
 
 // Where a peer may write.

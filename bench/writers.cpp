@@ -1,0 +1,130 @@
+// writers ADDRESS CLIENTS BYTES: so many processes write into one server for a second, each with
+// eight messages open. It prints the server's bytes a second. Nobody looks at the bytes, which
+// would cost more than moving them.
+#include <fmt/format.h>
+
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "bench/loopback.hpp"
+#include "cli/units.hpp"
+#include "test/soft/rig.hpp"
+
+namespace sluice::bench {
+namespace {
+
+using namespace std::chrono_literals;
+using cli::Clock;
+using cli::Role;
+
+constexpr int kOpenMessages = 8;
+constexpr int kIdleMs = 10;
+
+// One end of the messages, which posts each again as soon as it is reported.
+class End {
+ public:
+  End(Role role, const std::string& address, std::size_t bytes)
+      : role_{role}, bytes_{bytes}, session_{role, address} {}
+
+  void greet_server() {
+    bmi_op_id_t id = 0;
+    const int done = BMI_post_sendunexpected(&id, session_.server(), "", 0, BMI_EXT_ALLOC, 0,
+                                             nullptr, context_.id(), nullptr);
+    for (int open = 1 - check_bmi(done, "BMI_post_sendunexpected"); open > 0;) {
+      open -= take_reports(context_.id(), kIdleMs);
+    }
+    begin_with(session_.server());
+  }
+
+  void begin_with(BMI_addr_t peer) {
+    for (int i = 0; i < kOpenMessages; ++i) post(slots_.emplace_back(session_, bytes_, peer));
+  }
+
+  // Returns the bytes a second.
+  double run_for(cli::Duration time) {
+    const Clock::time_point start = Clock::now();
+    std::size_t messages = 0;
+    while (Clock::now() - start < time) messages += post_reported();
+    return static_cast<double>(messages * bytes_) / cli::to_seconds(Clock::now() - start);
+  }
+
+ private:
+  struct Slot {
+    Slot(const cli::Session& session, std::size_t bytes, BMI_addr_t other)
+        : memory{session, BMI_PRE_ALLOC, bytes}, peer{other} {}
+
+    cli::Memory memory;
+    BMI_addr_t peer;
+  };
+
+  void post(Slot& slot) const {
+    const auto size = static_cast<bmi_size_t>(bytes_);
+    bmi_op_id_t id = 0;
+    bmi_size_t actual = 0;
+    const int done = role_ == Role::client
+                         ? BMI_post_send(&id, slot.peer, slot.memory.data(), size, BMI_PRE_ALLOC,
+                                         kTag, &slot, context_.id(), nullptr)
+                         : BMI_post_recv(&id, slot.peer, slot.memory.data(), size, &actual,
+                                         BMI_PRE_ALLOC, kTag, &slot, context_.id(), nullptr);
+    if (check_bmi(done, "a post") != 0) throw cli::Failure("so few bytes need no transfer");
+  }
+
+  [[nodiscard]] std::size_t post_reported() const {
+    std::array<bmi_op_id_t, kOpenMessages> ids;
+    std::array<bmi_error_code_t, kOpenMessages> errors;
+    std::array<bmi_size_t, kOpenMessages> sizes;
+    std::array<void*, kOpenMessages> slots;
+    int count = 0;
+    check_bmi(BMI_testcontext(kOpenMessages, ids.data(), &count, errors.data(), sizes.data(),
+                              slots.data(), kIdleMs, context_.id()),
+              "BMI_testcontext");
+    const auto reported = static_cast<std::size_t>(count);
+    for (std::size_t i = 0; i < reported; ++i) {
+      check_bmi(errors.at(i), "a transfer");
+      post(*static_cast<Slot*>(slots.at(i)));
+    }
+    return reported;
+  }
+
+  Role role_;
+  std::size_t bytes_;
+  cli::Session session_;
+  std::deque<Slot> slots_;
+  cli::Context context_;  // Closed first, which ends its use of the slots.
+};
+
+double serve_writers(const std::string& address, int count, std::size_t bytes) {
+  std::deque<soft::test::Child> clients;
+  for (int i = 0; i < count; ++i) {
+    clients.emplace_back([&](const soft::test::Child& server) {
+      soft::test::check(server.hear<bool>(), "the server's start");
+      End client{Role::client, address, bytes};
+      client.greet_server();
+      client.run_for(1min);
+    });
+  }
+  End server{Role::server, address, bytes};
+  for (const soft::test::Child& client : clients) client.tell(true);
+  for (int i = 0; i < count; ++i) server.begin_with(Loopback::take_unexpected(kIdleMs));
+  server.run_for(200ms);  // Warms up.
+  const double rate = server.run_for(1s);
+  clients.clear();
+  return rate;
+}
+
+}  // namespace
+}  // namespace sluice::bench
+
+int main(int count, char** given) try {
+  using namespace sluice;
+  const std::vector<std::string> words{given + 1, given + count};
+  if (words.size() != 3) throw cli::Failure("usage: writers ADDRESS CLIENTS BYTES");
+  fmt::print("{}\n", bench::serve_writers(words[0], std::stoi(words[1]), std::stoul(words[2])));
+} catch (const std::exception& thrown) {
+  static_cast<void>(std::fprintf(stderr, "writers: %s\n", thrown.what()));
+  return 1;
+}
