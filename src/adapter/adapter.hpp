@@ -155,6 +155,7 @@ inline std::size_t Adapter::poll_batch(CompletionQueue& queue) {
   const int polled = queue.poll(batch);
   if (polled <= 0) {
     if (polled < 0) check(failure(Errc::io, "polling for completions gave {}", polled));
+    if (polled == 0 && shared_ && shared_->wants_refill()) refill_shared();
     return 0;
   }
   const auto count = static_cast<std::size_t>(polled);
@@ -166,7 +167,7 @@ inline std::size_t Adapter::poll_batch(CompletionQueue& queue) {
       on_receive_completion(completion);
     }
   }
-  if (shared_ && shared_->wants_refill()) refill_shared();
+  if (shared_ && shared_->needs_refill()) refill_shared();
   return count;
 }
 

@@ -22,8 +22,10 @@ class SharedReceives : Immovable {
   [[nodiscard]] std::uint32_t capacity() const { return capacity_; }
   [[nodiscard]] bool has_grown() const { return std::max(depth_, queue_.held()) > least_depth(); }
 
-  // Buffers go back several at a time, which costs less for each.
+  // Buffers go back several at a time, which costs less for each. Until they are needed, that waits
+  // for a poll that finds nothing, so as not to stand between a message and its answer.
   [[nodiscard]] bool wants_refill() const { return queue_.used_since_fill() >= depth_ / 8; }
+  [[nodiscard]] bool needs_refill() const { return queue_.used_since_fill() >= depth_ / 4; }
   Status refill();
 
   Status on_low();
