@@ -49,6 +49,32 @@ TEST_P(Traffic, ManyClientsReadAndWriteScatteredFlows) {
   }
 }
 
+TEST_P(Traffic, SharedBuffersGoBackBetweenMessagesAndNotAheadOfAnAnswer) {
+  const Pair pair = connect();
+  Node& server = pair.server.node;
+  protocol::Engine& engine = server.engine();
+  if (!engine.peers().begin()->session()->link()->queue_pair().shares_receives())
+    GTEST_SKIP() << "each link has buffers of its own";
+  const auto posted = [&] { return server.adapter_counts().receive_posts; };
+  const auto poll = [&] {
+    const bool found = engine.poll();
+    engine.settle();
+    return found;
+  };
+  cluster.settle();
+  server.stop();  // Only this test polls it.
+  const std::uint64_t at_first = posted();
+  for (int message = 0; message < 32; ++message) {
+    send_unexpected(pair.client, 100);
+    cluster.settle();
+    const std::uint64_t before = posted();
+    ASSERT_TRUE(poll());
+    EXPECT_EQ(posted(), before);
+    while (poll()) cluster.settle();
+  }
+  EXPECT_GE(posted() - at_first, 32U);
+}
+
 // Together the clients hold several times the credits that the shared queue has buffers at first.
 TEST_P(Traffic, ASteadyCrowdFindsItsReceiverReady) {
   Node& server = node();
