@@ -60,7 +60,7 @@ open=$(free_address)
 start_sluice open.txt perf --listen "$open"
 await "the open server" grep -q Serving open.txt
 echo "Alias two $open" >>cluster.conf
-expect_status 1 '^problem +two .*key none.*lets anybody in' sluice doctor --cluster cluster.conf
+expect_status 1 '^problem +two .*key none.*asks for none' sluice doctor --cluster cluster.conf
 
 sluice set --evict "$server" allow=203.0.113.0/24
 if wait "$client"; then fail "the client has not noticed its eviction"; fi

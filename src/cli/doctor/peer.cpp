@@ -89,8 +89,7 @@ void check_proof(Report& report, const Options& options, const protocol::Peer& p
   if (peer.key()) {
     report.ok("key", text("both ends have proved {}", to_string(*peer.key())));
   } else if (connect::needs_key(options, peer.remote().value().address)) {
-    report.problem("key",
-                   "the peer has no key and lets anybody in, so nodes with one will refuse it",
+    report.problem("key", "the peer has no key and asks for none, so nodes with one will refuse it",
                    "run Sluice there with key_file, or list its address in keyless");
   } else if (!options.key_file.keys.empty()) {
     report.note("key", "the peer has none, and its address is in keyless");
