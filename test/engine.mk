@@ -6,6 +6,7 @@ parts_test_sources = \
   test/base/options_test.cpp \
   test/base/utilities_test.cpp \
   test/connect/address_round_test.cpp \
+  test/connect/crowd_test.cpp \
   test/connect/key_exchange_test.cpp \
   test/connect/pairing_test.cpp \
   test/connect/turnstile_test.cpp \

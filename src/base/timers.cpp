@@ -28,8 +28,9 @@ void Timers::run_due(Duration longest, Aside aside) {
     timer.stop();
     const std::function<void()> action = timer.action_;  // The action may destroy the timer.
     action();
-    if (now() - present > longest) return;
+    if (now() - present > longest) break;
   }
+  aside_ = nullptr;
 }
 
 }  // namespace sluice

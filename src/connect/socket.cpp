@@ -79,7 +79,6 @@ Result<Descriptor> Socket::listen(SocketAddress local, Absence absence) {
 }
 
 IpAddress Socket::local_address() const {
-  const auto outside = loop_->unlocked();
   SocketAddress local;
   socklen_t size = sizeof(sockaddr_storage);
   getsockname(descriptor_.number(), local.raw(), &size);
@@ -160,7 +159,6 @@ void Socket::send_all(wire::Bytes bytes, int flags) {
 
 // Descriptors are handed out lowest first, so this one's number tells how many are in use.
 bool Socket::descriptors_are_short() const {
-  const auto outside = loop_->unlocked();
   rlimit limit{};
   return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
          std::cmp_greater(descriptor_.number(), limit.rlim_cur / 2);

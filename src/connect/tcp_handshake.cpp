@@ -89,12 +89,15 @@ class TcpSteps {
     const bool native = !call_.options().stock_dialect;
     const std::optional<SyncWord> early = native ? early_word() : std::nullopt;
     // A redial has its place among the peers already, and may have been given up for a newer one.
-    // A caller that owes a proof takes no member's place meanwhile.
-    if (early != SyncWord::redial && !keys_.demands_key()) call_.admit();
-    if (early != SyncWord::redial) co_await call_.await_turn();
-    if (early == SyncWord::redial && socket_.hung_up()) give_up(failure(Errc::reset, "it gave up"));
+    const bool is_newcomer = early != SyncWord::redial;
+    if (is_newcomer) {
+      if (!keys_.demands_key()) call_.admit();  // One that owes a proof takes no member's place.
+      co_await call_.await_turn();
+    } else if (socket_.hung_up()) {
+      give_up(failure(Errc::reset, "it gave up"));
+    }
     const auto reading = call_.read_ports();  // While it is held, the next two steps share it.
-    if (early != SyncWord::redial) co_await await_port();
+    if (is_newcomer) co_await await_port();
     begin_choice();
     const verbs::Port& first =
         early && is_question(*early) ? choice_->closest_port() : choice_->cautious_port();

@@ -100,11 +100,15 @@ bool SharedEngine::pause(Instant deadline, int watched) {
   if (std::exchange(activity_seen_, activity) != activity) spin_.on_traffic(present);
 
   if (const Spin::Way way = spin_.way_at(present); way != Spin::Way::sleep) {
-    if (way == Spin::Way::yield || mutex_.contended()) {
+    if (way == Spin::Way::yield) {
       mutex_.unlock();
-      if (way == Spin::Way::yield) std::this_thread::yield();
+      std::this_thread::yield();
+      const Instant back = now();
       mutex_.lock();
-      spin_.on_yielded(present, now());
+      spin_.on_yielded(present, back);
+    } else if (mutex_.contended()) {
+      mutex_.unlock();
+      mutex_.lock();
     }
     return true;
   }

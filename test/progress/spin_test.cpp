@@ -67,6 +67,14 @@ TEST_F(Spins, KeepsToTwoMillisecondsWhileOthersWantTheCoreForBulkData) {
   EXPECT_EQ(spin.way_at(now + 6ms), yield);
 }
 
+TEST_F(Spins, AWantedCoreAloneDoesNotShortenIt) {
+  spin.on_woken(10ms, 10300us);
+  traffic_after(6ms, 2);
+  spin.on_yielded(now, now + 5ms);
+  traffic_after(6ms);
+  EXPECT_EQ(spin.way_at(now + 6ms), yield);
+}
+
 TEST_F(Spins, NeitherABusyCoreNorTheSlackOfALongSleepIsTakenForSlowWaking) {
   for (const Duration late : {5000us, 50us, 3000us, 4000us}) spin.on_woken(10ms, 10ms + late);
   for (int sleeps = 0; sleeps < 4; ++sleeps) spin.on_woken(1s, 1001ms);
