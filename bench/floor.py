@@ -29,7 +29,7 @@ class Way:
 
 
 WITHIN_DEVICE = Way("in turns with plain verbs", "127.0.0.1", runs=11, rounds=5)
-ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=5, rounds=2,
+ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=7, rounds=2,
                    server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
 
 
@@ -37,6 +37,7 @@ def run_once(build, environment, way):
     command = [f"{build}/bench/floor", f"ib://{way.host}:{contenders.free_port()}", str(way.rounds + 1)]
     near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with near, far, contenders.running([*way.server_prefix, *command, "server"], environment, stdin=far):
+        far.close()
         turns = contenders.turns_of([*way.client_prefix, *command, "client"], environment, 120, stdin=near)
 
     def over(measure, other):

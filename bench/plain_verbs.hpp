@@ -7,7 +7,6 @@
 #include <cstring>
 #include <deque>
 #include <span>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -176,47 +175,28 @@ class PlainVerbs {
     }
   }
 
-  // All that a poll makes possible goes out with one doorbell.
+  // A write, its done message and any announcements that are due go out with one doorbell.
   void write_transfers(std::uint64_t count, std::uint64_t most_open) {
-    std::deque<Work> granted;
-    std::uint32_t bytes_in_flight = 0;
-    for (std::uint64_t announced = 0, confirmed = 0; confirmed < count || bytes_in_flight > 0;) {
-      std::vector<Work> chain;
+    std::vector<Work> chain;
+    for (std::uint64_t announced = 0, confirmed = 0; confirmed < count;) {
       for (; announced < std::min(count, confirmed + most_open); ++announced) {
         chain.push_back(message(kAnnouncement));
       }
-      for (; !granted.empty(); granted.pop_front()) {
-        const std::uint64_t bytes = granted.front().wr.wr_id;
-        if (bytes_in_flight + bytes > bulk_limit_) break;
-        bytes_in_flight += static_cast<std::uint32_t>(bytes);
-        chain.push_back(std::move(granted.front()));
+      if (!chain.empty()) {
+        check(soft::test::try_post(node_.qp, std::exchange(chain, {})).code == 0, "ibv_post_send");
       }
-      if (!chain.empty())
-        check(soft::test::try_post(node_.qp, std::move(chain)).code == 0, "ibv_post_send");
-
       std::array<ibv_wc, kReceives> batch;
       for (const ibv_wc& completion : await_completions(batch)) {
-        if (completion.opcode != IBV_WC_RECV) {
-          bytes_in_flight -= static_cast<std::uint32_t>(completion.wr_id);
-          continue;
-        }
+        if (completion.opcode != IBV_WC_RECV) continue;
         receive();
         if (const std::uint32_t key = key_in(completion); key != 0) {
-          add_writes(granted, key);
+          chain.push_back(Work::write(0, {memory_.whole()}, target_.address, key).flags(0));
+          chain.push_back(message(0));
         } else {
           ++confirmed;
         }
       }
     }
-  }
-
-  // A request's id is the number of bytes that it writes.
-  void add_writes(std::deque<Work>& requests, std::uint32_t key) {
-    const std::uint32_t bytes = std::min(kTransferBytes, bulk_limit_);
-    for (std::uint32_t at = 0; at < kTransferBytes; at += bytes) {
-      requests.push_back(Work::write(bytes, {memory_.piece(at, bytes)}, target_.address + at, key));
-    }
-    requests.push_back(message(0));
   }
   Work message(std::uint32_t key) {
     return Work::send(0, {small_})
@@ -260,9 +240,6 @@ class PlainVerbs {
   soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
   ibv_sge small_ = memory_.piece(0, kSmallBytes);
   soft::test::Target target_{};
-  // As Sluice's by default.
-  std::uint32_t bulk_limit_ =
-      std::string_view{node_.context->device->name}.starts_with("rxe") ? 128 * 1024 : 1024 * 1024;
   std::vector<std::byte> flow_buffers_ = std::vector<std::byte>(kOpenTransfers * kTransferBytes);
   std::uint64_t sends_ = 0;
 };

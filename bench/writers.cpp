@@ -1,11 +1,12 @@
 // writers ADDRESS CLIENTS BYTES: so many processes write into one server for a second, each with
-// eight messages open. It prints the server's bytes a second. Nobody looks at the bytes, which
-// would cost more than moving them.
+// eight messages open from its own memory. It prints the server's bytes a second. Nobody looks at
+// the bytes, which would cost more than moving them.
 #include <fmt/format.h>
 
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <deque>
 #include <string>
 #include <vector>
@@ -41,7 +42,8 @@ class End {
   }
 
   void begin_with(BMI_addr_t peer) {
-    for (int i = 0; i < kOpenMessages; ++i) post(slots_.emplace_back(session_, bytes_, peer));
+    const bmi_buffer_type type = role_ == Role::client ? BMI_EXT_ALLOC : BMI_PRE_ALLOC;
+    for (int i = 0; i < kOpenMessages; ++i) post(slots_.emplace_back(session_, type, bytes_, peer));
   }
 
   // Returns the bytes a second.
@@ -54,8 +56,10 @@ class End {
 
  private:
   struct Slot {
-    Slot(const cli::Session& session, std::size_t bytes, BMI_addr_t other)
-        : memory{session, BMI_PRE_ALLOC, bytes}, peer{other} {}
+    Slot(const cli::Session& session, bmi_buffer_type type, std::size_t bytes, BMI_addr_t other)
+        : memory{session, type, bytes}, peer{other} {
+      std::memset(memory.data(), 1, bytes);  // Or all its pages would be the kernel's one of zeros.
+    }
 
     cli::Memory memory;
     BMI_addr_t peer;
@@ -66,10 +70,10 @@ class End {
     bmi_op_id_t id = 0;
     bmi_size_t actual = 0;
     const int done = role_ == Role::client
-                         ? BMI_post_send(&id, slot.peer, slot.memory.data(), size, BMI_PRE_ALLOC,
-                                         kTag, &slot, context_.id(), nullptr)
+                         ? BMI_post_send(&id, slot.peer, slot.memory.data(), size,
+                                         slot.memory.type(), kTag, &slot, context_.id(), nullptr)
                          : BMI_post_recv(&id, slot.peer, slot.memory.data(), size, &actual,
-                                         BMI_PRE_ALLOC, kTag, &slot, context_.id(), nullptr);
+                                         slot.memory.type(), kTag, &slot, context_.id(), nullptr);
     if (check_bmi(done, "a post") != 0) throw cli::Failure("so few bytes need no transfer");
   }
 
