@@ -32,7 +32,12 @@ class Station : Immovable {
     const std::scoped_lock lock{shared};
     EXPECT_TRUE(shared.open_descriptors());
     control_ = ControlThread::create(shared, make_transport).value();
-    while (!control_->manager().listen(address, true)) ++address.port;
+    Status listens = control_->manager().listen(address, true);
+    for (int tries = 100; !listens && tries > 0; --tries) {
+      ++address.port;
+      listens = control_->manager().listen(address, true);
+    }
+    must(listens);  // Throws, so that no test dials a port that is another's.
     EXPECT_TRUE(control_->start());
   }
   ~Station() { control_->stop(); }
@@ -43,6 +48,10 @@ class Station : Immovable {
         .peers()
         .look_up(server, nullptr)
         .post({{nullptr, 0}, nullptr, 0, protocol::Kind::send_unexpected, 0});
+  }
+  std::size_t accepted() {
+    const std::scoped_lock lock{shared};
+    return shared.engine().peers().accepted_count();
   }
   // These two need the lock.
   session::Session& first_session() { return *shared.engine().peers().begin()->session(); }
@@ -77,10 +86,10 @@ TEST_P(Crowd, WaitsItsTurnWhileARedialPasses) {
   constexpr std::size_t kAtOnce = Turnstile::kBurst;
   constexpr std::size_t kBehind = 4;
   HeldClock held;
-  const SteadyClock steady;
+  const HeldClock never;  // Their handshakes cannot time out.
   Station server{held, *GetParam()};
-  Station member{steady, *GetParam()};
-  Station crowd{steady, *GetParam()};
+  Station member{never, *GetParam()};
+  Station crowd{never, *GetParam()};
   member.dial(server.address);
   ASSERT_TRUE(server.comes_to(
       [](protocol::Engine& engine) { return engine.mailroom().unexpected_arrivals() == 1; }));
@@ -99,11 +108,13 @@ TEST_P(Crowd, WaitsItsTurnWhileARedialPasses) {
 
   member.break_first_link();
   member_is_held.unlock();
-  EXPECT_TRUE(server.comes_to([&](protocol::Engine& engine) {
-    if (!server.first_session().flows()) return false;
-    EXPECT_EQ(engine.peers().accepted_count(), 1 + kAtOnce);
-    return true;
+  ASSERT_TRUE(server.comes_to([&](protocol::Engine& engine) {
+    const std::scoped_lock lock{member.shared};
+    member.shared.progress();
+    return engine.counters()[Counter::resumes] == 1;
   }));
+  EXPECT_EQ(server.accepted(), 1 + kAtOnce);
+
   held.advance(kBehind * Turnstile::kGap);
   EXPECT_TRUE(server.comes_to(has_accepted(1 + kAtOnce + kBehind)));
 }
