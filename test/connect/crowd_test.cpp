@@ -2,26 +2,17 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <mutex>
 #include <thread>
 
 #include "connect/control_thread.hpp"
 #include "connect/transports.hpp"
+#include "test/support/manual_clock.hpp"
 
 namespace sluice::connect {
 namespace {
 
 using namespace std::chrono_literals;
-
-class HeldClock final : public Clock {
- public:
-  [[nodiscard]] Instant now() const override { return now_; }
-  void advance(Duration time) { now_ = now() + time; }
-
- private:
-  std::atomic<Instant> now_{Instant{1h}};
-};
 
 // A listening engine with its control thread.
 class Station : Immovable {
@@ -85,8 +76,8 @@ INSTANTIATE_TEST_SUITE_P(Schemes, Crowd, testing::Values(make_tcp_transport, mak
 TEST_P(Crowd, WaitsItsTurnWhileARedialPasses) {
   constexpr std::size_t kAtOnce = Turnstile::kBurst;
   constexpr std::size_t kBehind = 4;
-  HeldClock held;
-  const HeldClock never;  // Their handshakes cannot time out.
+  test::ManualClock held;
+  const test::ManualClock never;  // Their handshakes cannot time out.
   Station server{held, *GetParam()};
   Station member{never, *GetParam()};
   Station crowd{never, *GetParam()};
