@@ -14,7 +14,7 @@ import rails
 
 LIMITS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow",
           "write, waiting": "plain write flow"}
-CABLE_MEGABITS = 100  # Any faster, and the guest's two processors are the limit.
+CABLE_MEGABITS = 100  # On a faster one, plain rendezvous falls well short of plain writes in the guest.
 
 
 @dataclasses.dataclass(frozen=True)
