@@ -1,7 +1,6 @@
 // A link's data path. Its opening, liveness and end are in link_life.cpp.
 #include "link/link.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/uncancellable.hpp"
@@ -144,12 +143,12 @@ bool Link::stage_bulk() {
 }
 
 WorkRequest* Link::stage_write(BulkWrite& bulk) {
-  const std::size_t room = bulk_limit_ - sends_->bulk_bytes();
-  if (room < bulk_limit_ / 4) return wait_for(Stall::bulk);
+  if (sends_->bulk_bytes() + largest_write_bytes_ > bulk_limit_) {
+    return wait_for(Stall::bulk);
+  }
   if (!has_slot()) return nullptr;
   WorkRequest& request = sends_->stage();
-  bulk.cut(request, sends_->most_pieces(),
-           static_cast<std::uint32_t>(std::min<std::size_t>(largest_write_bytes_, room)));
+  bulk.cut(request, sends_->most_pieces(), largest_write_bytes_);
   sends_->count_bulk(request);
   trace_.note("staged a write of {} bytes to {:#x}", request.bulk_bytes,
               request.verbs.wr.rdma.remote_addr);

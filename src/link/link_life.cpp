@@ -20,14 +20,6 @@ std::size_t bulk_limit_on(const verbs::Device& device, const Options& options) {
   return device.is_soft_roce() ? std::min(options.bulk_limit, 128 * kKiB) : options.bulk_limit;
 }
 
-// Several writes are in flight, so that the wire stays busy while one is replaced: four, or only
-// two where those would be short. Each costs an acknowledgement and a completion.
-std::uint32_t largest_write(std::size_t bulk_limit, const PortFacts& port) {
-  const std::size_t allowed = port.largest_write_bytes == 0 ? UINT32_MAX : port.largest_write_bytes;
-  return static_cast<std::uint32_t>(
-      std::min(std::clamp(64 * kKiB, bulk_limit / 4, bulk_limit / 2), allowed));
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Link>> Link::reserve(std::shared_ptr<adapter::Adapter> adapter,
@@ -70,7 +62,8 @@ Status Link::open(LinkOwner& owner, const wire::Dialect& dialect, const Manners&
   farewell_ = Farewell{manners.parting};
   port_ = port.number;
   bulk_limit_ = bulk_limit_on(adapter().device(), runtime_.options);
-  largest_write_bytes_ = largest_write(bulk_limit_, port);
+  largest_write_bytes_ = static_cast<std::uint32_t>(std::min<std::size_t>(
+      bulk_limit_ / 4, port.largest_write_bytes == 0 ? UINT32_MAX : port.largest_write_bytes));
   if (adapter().device().is_iwarp()) {
     first_word_ = role == Role::connector ? FirstWord::ours : FirstWord::theirs;
   }

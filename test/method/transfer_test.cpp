@@ -88,7 +88,7 @@ void read_and_write_flows(Process& server, Process& client) {
 
 TEST_P(Transfers, ScatteredFlowsWaitForTheWindowAndAreNeverRefused) {
   // Each message is then cut into eight writes, so some wait however the processes are timed.
-  auto [server, client] = start_pair({.options = "bulk_limit=64K"});
+  auto [server, client] = start_pair({.options = "bulk_limit=128K"});
   read_and_write_flows(server, client);
   for (Process* side : {&server, &client}) {
     EXPECT_LE(side->counter("peak_window"), 4U);

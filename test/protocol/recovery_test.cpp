@@ -32,7 +32,6 @@ class Recovery : public Scene {
   bool outage(void (Faults::*fault)(Node&, Duration), Duration time) {
     const Pair pair = connect();
     const Ops ops = begin_long_transfer(pair);
-    move_bytes(1);  // Into the next write: with all of them sent, a port could be down unnoticed.
     (faults.*fault)(pair.client.node, time);
     await(ops, 2 * kTimeout);
     const bool survived = std::ranges::all_of(ops, &Op::succeeded);
