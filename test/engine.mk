@@ -1,5 +1,6 @@
 # The engine's parts each by itself.
 parts_test_sources = \
+  test/adapter/port_readings_test.cpp \
   test/adapter/receive_queue_test.cpp \
   test/base/address_test.cpp \
   test/base/keys_test.cpp \

@@ -10,7 +10,6 @@ namespace sluice::adapter {
 namespace {
 
 constexpr std::size_t kLeastPinnedForEachRail = 2 * kMiB;
-constexpr Duration kBystandersStay = std::chrono::seconds{5};
 
 // No link or handshake holds it.
 bool is_idle(const std::shared_ptr<Adapter>& adapter) { return adapter.use_count() == 1; }
@@ -109,7 +108,6 @@ void AdapterSet::trim() {
   retire([&](const std::shared_ptr<Adapter>& adapter) {
     return is_spare(adapter) && adapter->device().name() != last_named_;
   });
-  if (runtime_.timers.now() - ports_read_ > kBystandersStay) bystanders_.clear();
 }
 
 void AdapterSet::abandon() {

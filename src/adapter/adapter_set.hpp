@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <string_view>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -36,28 +35,24 @@ class AdapterSet : Immovable {
   }
   [[nodiscard]] int event_descriptor() const { return events_->descriptor(); }
 
-  // The host's ports as they are now. Handshakes that begin together share one reading.
-  Result<std::shared_ptr<const verbs::PortTable>> ports() {
-    return ports([] { return std::ignore; });
+  // The host's ports as they are now. Handshakes that begin together share one reading. It waits
+  // for firmware, and needs no lock, so that part is handed to `aside`.
+  Result<std::shared_ptr<const verbs::PortTable>> ports(const Timers::Aside& aside = {});
+  // Reads them if one has had an event or the last reading is old. If that fails, the last serves.
+  void refresh_ports(const Timers::Aside& aside);
+  // Leaves that to a timer, for a caller that cannot let go of the lock.
+  void refresh_ports_soon();
+  // The last reading in brief. Rails ask again and again, so they can wait for the next.
+  const wire::PortAddresses& port_addresses() {
+    refresh_ports_soon();
+    return addresses_;
   }
-  // A reading waits for firmware. It needs no lock while the guard from `let_go()` lives.
-  Result<std::shared_ptr<const verbs::PortTable>> ports(auto&& let_go) {
-    if (has_reading_to_share()) return ports_;
-    Reading reading = begin_reading();
-    {
-      [[maybe_unused]] const auto guard = let_go();
-      read(reading);
-    }
-    return take_up(std::move(reading));
-  }
-  // The same in brief, for rails. It can be some seconds old, unless a port has had an event.
-  const wire::PortAddresses& port_addresses();
   bool ports_have_changed_since(Instant then) {
-    port_addresses();
-    return ports_changed_ > then;
+    refresh_ports_soon();
+    return ports_changed_ >= then;
   }
-  // Of each port that the options allow, or did before it vanished. As old as port_addresses().
-  PortHealths port_healths();
+  // Of each port that the options allowed at the last reading, or did before it vanished.
+  [[nodiscard]] PortHealths port_healths() const;
   // Whether the options allowed more than one at the last reading, up or down.
   [[nodiscard]] bool has_several_ports() const { return allowed_ports_ > 1; }
   // What the options allow, and lockable memory.
@@ -100,6 +95,7 @@ class AdapterSet : Immovable {
 
   [[nodiscard]] std::shared_ptr<Adapter> find(std::string_view device_name) const;
   Result<std::shared_ptr<verbs::Device>> bystander(Devices& kept, const std::string& name) const;
+  void close_bystanders();
   [[nodiscard]] std::optional<unsigned> common_numa_node() const;
   [[nodiscard]] bool has_reading_to_share() const;
   [[nodiscard]] Reading begin_reading() const;
@@ -107,6 +103,7 @@ class AdapterSet : Immovable {
   Result<std::shared_ptr<const verbs::PortTable>> take_up(Reading reading);
   void note_reading(verbs::PortTable table, std::uint64_t events_before);
   [[nodiscard]] bool reading_is_within(Duration age) const;
+  [[nodiscard]] bool reading_is_stale() const;
   Result<std::shared_ptr<Adapter>> open(std::shared_ptr<verbs::Device> device);
 
   // Stops watching the adapters that are `unwanted`, and drops those that no link holds.
@@ -130,6 +127,10 @@ class AdapterSet : Immovable {
   std::size_t allowed_devices_ = 0;
   // Opened only to read their ports. They are kept while connections keep coming.
   Devices bystanders_;
+  Timer bystanders_stay_{[this] { close_bystanders(); }};
+  Timer refresh_{[this] {
+    refresh_ports([this](const Timers::Work& work) { runtime_.timers.do_aside(work); });
+  }};
 };
 
 }  // namespace sluice::adapter

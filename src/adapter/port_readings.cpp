@@ -8,6 +8,8 @@
 namespace sluice::adapter {
 namespace {
 
+constexpr Duration kBystandersStay = std::chrono::seconds{5};
+
 PortHealths healths_after(PortHealths healths, const verbs::Ports& seen_now) {
   for (auto& [name, health] : healths) {
     if (health == PortHealth::up) health = PortHealth::down;
@@ -31,8 +33,20 @@ Result<std::shared_ptr<verbs::Device>> AdapterSet::bystander(Devices& kept,
   });
 }
 
+void AdapterSet::close_bystanders() {
+  Devices closing = std::exchange(bystanders_, {});
+  if (!closing.empty()) runtime_.timers.do_aside([&] { closing.clear(); });
+}
+
 bool AdapterSet::has_reading_to_share() const {
   return ports_.use_count() > 1 && reading_is_within(std::chrono::milliseconds{100});
+}
+
+Result<std::shared_ptr<const verbs::PortTable>> AdapterSet::ports(const Timers::Aside& aside) {
+  if (has_reading_to_share()) return ports_;
+  Reading reading = begin_reading();
+  aside ? aside([&] { read(reading); }) : read(reading);
+  return take_up(std::move(reading));
 }
 
 AdapterSet::Reading AdapterSet::begin_reading() const {
@@ -52,6 +66,7 @@ void AdapterSet::read(Reading& reading) const {
 
 Result<std::shared_ptr<const verbs::PortTable>> AdapterSet::take_up(Reading reading) {
   bystanders_ = std::move(reading.bystanders);
+  if (!bystanders_.empty()) runtime_.timers.start(bystanders_stay_, kBystandersStay);
   Result<verbs::PortTable>& table = reading.table;
   if (table) {
     note_reading(std::move(*table), reading.events_before);
@@ -85,19 +100,23 @@ void AdapterSet::note_reading(verbs::PortTable table, std::uint64_t events_befor
   events_at_reading_ = events_before;
 }
 
-// These readings hold up the data path, so they get rarer while nothing changes. But a device that
-// is not open has no events to tell of a port's return. If it cannot be read, the last reading
-// serves.
-const wire::PortAddresses& AdapterSet::port_addresses() {
+// Readings get rarer while nothing changes. But a device that is not open has no events to tell of
+// a port's return.
+bool AdapterSet::reading_is_stale() const {
   using namespace std::chrono_literals;
   const Duration longest = ports_ && !ports_->has_inactive_port() ? 30s : 2s;
-  const auto age = std::clamp<Duration>(ports_read_ - ports_changed_, 1s, longest);
-  if (!reading_is_within(age)) static_cast<void>(attempt([&] { return ports(); }));
-  return addresses_;
+  return !reading_is_within(std::clamp<Duration>(ports_read_ - ports_changed_, 1s, longest));
 }
 
-PortHealths AdapterSet::port_healths() {
-  port_addresses();
+void AdapterSet::refresh_ports(const Timers::Aside& aside) {
+  if (reading_is_stale()) static_cast<void>(attempt([&] { return ports(aside); }));
+}
+
+void AdapterSet::refresh_ports_soon() {
+  if (!refresh_.running() && reading_is_stale()) runtime_.timers.start(refresh_, {});
+}
+
+PortHealths AdapterSet::port_healths() const {
   PortHealths healths = healths_;
   if (std::ranges::count(healths, PortHealth::up, &PortHealths::value_type::second) == 0) {
     for (auto& [name, health] : healths) health = PortHealth::down;

@@ -150,8 +150,10 @@ void Call::expect(const wire::Dialect& dialect) const {
 progress::Unlocked Call::unlocked() const { return manager_.loop().unlocked(); }
 
 Result<std::shared_ptr<const verbs::PortTable>> Call::read_ports() const {
-  return engine().adapters().ports([this] { return unlocked(); });
+  return engine().adapters().ports(manager_.loop().aside());
 }
+
+void Call::refresh_ports() const { engine().adapters().refresh_ports(manager_.loop().aside()); }
 
 std::optional<Error> Call::ports_down() const {
   const auto table = read_ports();

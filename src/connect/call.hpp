@@ -50,6 +50,8 @@ class Call : Immovable {
   [[nodiscard]] progress::Unlocked unlocked() const;
   // The host's ports as they are now. It lets go of the engine's lock to read them.
   [[nodiscard]] Result<std::shared_ptr<const verbs::PortTable>> read_ports() const;
+  // The same, unless the last reading is good enough for its offer and its session's rails.
+  void refresh_ports() const;
   // Whether the ports that it could use are all down. If so, that is what it would fail with.
   bool waits_for_port();
   // For an inbound call that is no redial, before its queue pair is made.

@@ -227,6 +227,7 @@ class CmSteps {
     call_.set_step("preparing a queue pair");
     port_ = must(read_port());
     if (!port_.active()) give_up(failure(Errc::network_down, "the port {} is down", port_.name));
+    call_.refresh_ports();
     while (!link_) {
       auto created = call_.create_link(own_adapter());
       link_ = id_->unless_claimed(co_await created);

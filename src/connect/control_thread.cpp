@@ -36,6 +36,7 @@ ControlThread::ControlThread(progress::SharedEngine& shared, std::unique_ptr<Loo
 
 Status ControlThread::open_services(std::string_view scheme) {
   const auto tell = [this, name = std::string{scheme}, opened = now()](Socket& caller, ucred) {
+    shared_.engine().adapters().refresh_ports(loop_->aside());
     return caller.write_slowly(take_snapshot(shared_.engine(), name, now() - opened));
   };
   const auto change = [this](Socket& caller, ucred who) {

@@ -96,10 +96,14 @@ void Loop::run_once(Instant latest_waking) {
     ev_run(handle(), until > now ? EVRUN_ONCE : EVRUN_NOWAIT);
   }
   asleep_until_.reset();
-  shared_.engine().run_timers(kLongestTurnOfTimers, [this](const Timers::Work& work) {
+  shared_.engine().run_timers(kLongestTurnOfTimers, aside());
+}
+
+Timers::Aside Loop::aside() {
+  return [this](const Timers::Work& work) {
     const auto outside = unlocked();
     work();
-  });
+  };
 }
 
 void Loop::wake() {

@@ -38,6 +38,8 @@ class Loop : Immovable {
   // For a step's system calls, which take far longer than a message. Meanwhile its call can be
   // ended, but not destroyed. Not for use inside a call from the engine.
   [[nodiscard]] progress::Unlocked unlocked() { return progress::Unlocked{shared_}; }
+  // The same, for the engine's own code.
+  [[nodiscard]] Timers::Aside aside();
   // For threads that do not have the lock.
   [[nodiscard]] const std::shared_ptr<const Bell>& bell() const { return bell_; }
 

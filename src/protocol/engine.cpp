@@ -37,7 +37,9 @@ void Engine::run_timers(Duration longest, Timers::Aside aside) noexcept {
 }
 
 void Engine::take_device_events() noexcept {
+  const std::uint64_t port_events = runtime_.counters[Counter::port_events];
   run_or_fail_all([&] { adapters_.for_each(&adapter::Adapter::take_device_events); });
+  if (runtime_.counters[Counter::port_events] != port_events) adapters_.refresh_ports_soon();
 }
 
 void Engine::cancel(Operation& operation) {

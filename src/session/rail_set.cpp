@@ -11,7 +11,8 @@ namespace {
 
 using Cause = wire::Lost::Cause;
 
-constexpr Duration kPortWatchPeriod = std::chrono::seconds{10};
+// A change with no event takes two: one to ask for a reading, and one to see it.
+constexpr Duration kPortWatchPeriod = std::chrono::seconds{5};
 
 Cause cause_of(const Error& error) {
   if (is_by_choice(error)) return Cause::choice;
@@ -146,7 +147,9 @@ void RailSet::note_spare() noexcept {
 void RailSet::on_main_stopped(const Error& cause) noexcept {
   tell_peer(0, cause);
   if (main_ != nullptr) note_loss(main_->second, cause);
-  if (planner_) planner_->on_main_lost(cause);
+  if (!planner_) return;
+  planner_->on_main_lost(cause);
+  adapters_.refresh_ports_soon();  // In time for the first redial.
 }
 
 void RailSet::on_main_ended() {

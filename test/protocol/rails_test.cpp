@@ -285,6 +285,16 @@ TEST_P(Rails, AndToAPortThatCameUpAfterItHadConnected) {
   succeed({&send(pair.client, 5, 100), &receive(pair.server, 5, 100)}, 1s);
 }
 
+TEST_P(Rails, AndFromAPortThatCameUpAfterItHadConnected) {
+  Node& client = node({.adapter = kTwoCables, .options = ""});
+  faults.lose_rail(client, kPlugs[1], RailFault::port_down, 2s);
+  const Pair pair = connect(client, node({.adapter = kTwoCables, .options = ""}));
+  exchange(pair);
+  cluster.run_for(25s);
+  faults.lose_rail(client, kPlugs[0], RailFault::cable_cut, 100s);
+  succeed({&send(pair.client, 5, 100), &receive(pair.server, 5, 100)}, 1s);
+}
+
 // Its writes on the side rail are under way when the abort overtakes them.
 TEST_P(Rails, ACancelledSendEndsAloneAndCostsNoFailover) {
   const Pair pair = connect_by(kTwoCables);
