@@ -1,11 +1,13 @@
-// floor ADDRESS ROUNDS server|client: races BMI against plain verbs, so that its figures have a
-// floor to stand beside. The two ends use verbs and BMI in turns of a fraction of a second, which a
-// drift in the machine's speed hardly parts. The standard input of each is a packet socket to the
-// other. The client prints each turn's figure.
+// floor ADDRESS ROUNDS server|client [TURN...]: races BMI against plain verbs, so that its figures
+// have a floor to stand beside. The two ends use verbs and BMI in turns of a fraction of a second,
+// which a drift in the machine's speed hardly parts. The standard input of each is a packet socket
+// to the other. The client prints the figure of each turn, or of those that are named.
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -98,13 +100,14 @@ class Bmi {
   cli::perf::Buffer note_{session_, BMI_PRE_ALLOC, kSmallBytes};
 };
 
-void take_turns(const soft::test::Partner& other, Role role, const std::string& address,
-                int rounds) {
+void take_turns(const soft::test::Partner& other, Role role, const std::string& address, int rounds,
+                std::span<const std::string> chosen) {
   PlainVerbs verbs{other, role};
   LeastMethod least;
   least.connect(other);
   Bmi bmi{other, role, address};
   const auto turn = [&](const char* name, auto&& measure) {
+    if (!chosen.empty() && std::ranges::count(chosen, name) == 0) return;
     other.tell(true);
     check(other.hear<bool>(), "the other's turn");
     const double figure = measure();
@@ -134,10 +137,10 @@ void take_turns(const soft::test::Partner& other, Role role, const std::string& 
 int main(int count, char** given) try {
   using namespace sluice;
   const std::vector<std::string> words{given + 1, given + count};
-  if (words.size() != 3) throw cli::Failure("usage: floor ADDRESS ROUNDS server|client");
+  if (words.size() < 3) throw cli::Failure("usage: floor ADDRESS ROUNDS server|client [TURN...]");
   bench::take_turns(soft::test::Partner{STDIN_FILENO},
                     words[2] == "server" ? cli::Role::server : cli::Role::client, words[0],
-                    std::stoi(words[1]));
+                    std::stoi(words[1]), std::span{words}.subspan(3));
 } catch (const std::exception& thrown) {
   static_cast<void>(std::fprintf(stderr, "floor: %s\n", thrown.what()));
   return 1;

@@ -24,21 +24,24 @@ class Way:
     host: str
     runs: int
     rounds: int
+    turns: tuple = ()  # All, if none is named.
     server_prefix: tuple = ()
     client_prefix: tuple = ()
 
 
 WITHIN_DEVICE = Way("in turns with plain verbs", "127.0.0.1", runs=11, rounds=5)
 ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=7, rounds=2,
+                   turns=("raw bandwidth", "bandwidth", "read, waiting", "write, waiting"),
                    server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
 
 
 def run_once(build, environment, way):
     command = [f"{build}/bench/floor", f"ib://{way.host}:{contenders.free_port()}", str(way.rounds + 1)]
     near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with near, far, contenders.running([*way.server_prefix, *command, "server"], environment, stdin=far):
+    with near, far, contenders.running([*way.server_prefix, *command, "server", *way.turns], environment, stdin=far):
         far.close()
-        turns = contenders.turns_of([*way.client_prefix, *command, "client"], environment, 120, stdin=near)
+        turns = contenders.turns_of([*way.client_prefix, *command, "client", *way.turns], environment, 120,
+                                    stdin=near)
 
     def over(measure, other):
         return pairs.ratio(turns[measure][1:], turns[other][1:])["ratio"]  # The first round only warms up.

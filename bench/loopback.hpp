@@ -35,6 +35,16 @@ inline int take_reports(bmi_context_id context, int idle_ms) {
   return count;
 }
 
+// Sends an empty unexpected message, by which a server learns this client's address.
+inline void greet(BMI_addr_t server, bmi_context_id context) {
+  bmi_op_id_t id = 0;
+  const int done =
+      BMI_post_sendunexpected(&id, server, "", 0, BMI_EXT_ALLOC, 0, nullptr, context, nullptr);
+  for (int open = 1 - check_bmi(done, "BMI_post_sendunexpected"); open > 0;) {
+    open -= take_reports(context, 100);
+  }
+}
+
 // Both ends of one connection.
 struct Ends {
   BMI_addr_t near;
@@ -54,10 +64,7 @@ class Loopback {
     Ends ends{};
     const std::string spelling = address_ + "/" + std::to_string(connections_++);
     check_bmi(BMI_addr_lookup(&ends.near, spelling.c_str(), nullptr), "BMI_addr_lookup");
-    bmi_op_id_t id = 0;
-    const int done = BMI_post_sendunexpected(&id, ends.near, "", 0, BMI_EXT_ALLOC, 0, nullptr,
-                                             context_.id(), nullptr);
-    await(1 - check_bmi(done, "BMI_post_sendunexpected"), 100);
+    greet(ends.near, context_.id());
     ends.far = take_unexpected(100);
     return ends;
   }

@@ -66,10 +66,7 @@ BMI_addr_t meet(cli::Role role, const cli::Session& session, const cli::Context&
     print_time();
     return Loopback::take_unexpected(10);
   }
-  bmi_op_id_t id = 0;
-  check_bmi(BMI_post_sendunexpected(&id, session.server(), "", 0, BMI_EXT_ALLOC, 0, nullptr,
-                                    context.id(), nullptr),
-            "BMI_post_sendunexpected");
+  greet(session.server(), context.id());
   return session.server();
 }
 

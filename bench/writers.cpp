@@ -6,12 +6,12 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
-#include <cstring>
 #include <deque>
 #include <string>
 #include <vector>
 
 #include "bench/loopback.hpp"
+#include "cli/perf/channel.hpp"
 #include "cli/units.hpp"
 #include "test/soft/rig.hpp"
 
@@ -32,12 +32,7 @@ class End {
       : role_{role}, bytes_{bytes}, session_{role, address} {}
 
   void greet_server() {
-    bmi_op_id_t id = 0;
-    const int done = BMI_post_sendunexpected(&id, session_.server(), "", 0, BMI_EXT_ALLOC, 0,
-                                             nullptr, context_.id(), nullptr);
-    for (int open = 1 - check_bmi(done, "BMI_post_sendunexpected"); open > 0;) {
-      open -= take_reports(context_.id(), kIdleMs);
-    }
+    greet(session_.server(), context_.id());
     begin_with(session_.server());
   }
 
@@ -57,23 +52,22 @@ class End {
  private:
   struct Slot {
     Slot(const cli::Session& session, bmi_buffer_type type, std::size_t bytes, BMI_addr_t other)
-        : memory{session, type, bytes}, peer{other} {
-      std::memset(memory.data(), 1, bytes);  // Or all its pages would be the kernel's one of zeros.
-    }
+        : buffer{session, type, bytes}, peer{other} {}
 
-    cli::Memory memory;
+    cli::perf::Buffer buffer;
     BMI_addr_t peer;
   };
 
   void post(Slot& slot) const {
-    const auto size = static_cast<bmi_size_t>(bytes_);
+    const cli::Memory& memory = slot.buffer.memory;
+    const bmi_size_t size = slot.buffer.size;
     bmi_op_id_t id = 0;
     bmi_size_t actual = 0;
     const int done = role_ == Role::client
-                         ? BMI_post_send(&id, slot.peer, slot.memory.data(), size,
-                                         slot.memory.type(), kTag, &slot, context_.id(), nullptr)
-                         : BMI_post_recv(&id, slot.peer, slot.memory.data(), size, &actual,
-                                         slot.memory.type(), kTag, &slot, context_.id(), nullptr);
+                         ? BMI_post_send(&id, slot.peer, memory.data(), size, memory.type(), kTag,
+                                         &slot, context_.id(), nullptr)
+                         : BMI_post_recv(&id, slot.peer, memory.data(), size, &actual,
+                                         memory.type(), kTag, &slot, context_.id(), nullptr);
     if (check_bmi(done, "a post") != 0) throw cli::Failure("so few bytes need no transfer");
   }
 
