@@ -113,6 +113,7 @@ void AdapterSet::trim() {
 void AdapterSet::abandon() {
   completions_.reset();
   events_.reset();
+  refresh_.stop();
   for (auto& [adapter, watched] : members_) {
     adapter->abandon();
     watched = false;

@@ -125,7 +125,7 @@ class AdapterSet : Immovable {
   PortHealths healths_;
   std::size_t allowed_ports_ = 0;
   std::size_t allowed_devices_ = 0;
-  // Opened only to read their ports. They are kept while connections keep coming.
+  // Opened only to read their ports. They are kept while readings keep coming.
   Devices bystanders_;
   Timer bystanders_stay_{[this] { close_bystanders(); }};
   Timer refresh_{[this] {

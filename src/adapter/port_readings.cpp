@@ -8,7 +8,8 @@
 namespace sluice::adapter {
 namespace {
 
-constexpr Duration kBystandersStay = std::chrono::seconds{5};
+// Longer than the gap between readings while a port is awaited.
+constexpr Duration kBystandersStay = std::chrono::seconds{8};
 
 PortHealths healths_after(PortHealths healths, const verbs::Ports& seen_now) {
   for (auto& [name, health] : healths) {

@@ -11,7 +11,7 @@ namespace {
 
 using Cause = wire::Lost::Cause;
 
-// A change with no event takes two: one to ask for a reading, and one to see it.
+// A change with no event takes two periods: one to ask for a reading, and one to see it.
 constexpr Duration kPortWatchPeriod = std::chrono::seconds{5};
 
 Cause cause_of(const Error& error) {

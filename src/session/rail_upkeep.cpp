@@ -17,6 +17,7 @@ constexpr Duration kLongestIdleness = 10s;
 void RailSet::on_transfer(std::size_t bytes) {
   if (!planner_ || bytes < kLeastChunkBytes || tick_.running() || !session_.is_open()) return;
   traffic_at_ = runtime_.timers.now();
+  adapters_.refresh_ports_soon();  // Ahead of the tick, which plans from it.
   runtime_.timers.start(tick_, {});
 }
 

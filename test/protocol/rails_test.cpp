@@ -295,6 +295,16 @@ TEST_P(Rails, AndFromAPortThatCameUpAfterItHadConnected) {
   succeed({&send(pair.client, 5, 100), &receive(pair.server, 5, 100)}, 1s);
 }
 
+TEST_P(Rails, APortThatWentDownWhileAllWasQuietIsNotDialled) {
+  const Pair pair = connect_by(kTwoCables);
+  exchange(pair);
+  faults.lose_rail(pair.client.node, kPlugs[1], RailFault::port_down, 100s);
+  cluster.run_for(40s);
+  stream(pair, 500ms);
+  const auto rails = rails_of(pair.client);
+  EXPECT_EQ(rails.front().ports.ours, rails.back().ports.ours);  // They are sorted.
+}
+
 // Its writes on the side rail are under way when the abort overtakes them.
 TEST_P(Rails, ACancelledSendEndsAloneAndCostsNoFailover) {
   const Pair pair = connect_by(kTwoCables);
