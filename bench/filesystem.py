@@ -3,8 +3,8 @@
     filesystem.py BUILD soft|rxe ROUNDS OUTPUT [REGEX of rows]
 
 It needs mount and process namespaces of its own, and outside the guest a network too. Each
-contender has one server, which is stopped while it is another's turn. Turns are short, so that
-each figure has its rivals' within a second or two.
+contender has one server, which is stopped while it is another's turn. Through the library, each
+figure has its rivals' within a second or two. Through the mount, a turn takes in all the rows.
 """
 
 import collections
@@ -40,7 +40,7 @@ def until_it_works(command, **how):
 
 
 class FileSystem:
-    def __init__(self, name, build, fabric):
+    def __init__(self, name, build, fabric, options=""):
         self.name = name
         self.program = f"{build}/orangefs/files"
         self.folder = os.path.abspath(name)
@@ -52,6 +52,8 @@ class FileSystem:
             "PATH": f"{PREFIX}/bin:{PREFIX}/sbin:{os.environ['PATH']}",
             "LD_LIBRARY_PATH": f"{build}/.libs:{PREFIX}/lib", "PVFS2TAB_FILE": f"{self.folder}/tab",
             "LD_PRELOAD": f"{build}/.libs/libsluice-soft.so" if (fabric, scheme) == ("soft", "ib") else ""}
+        if options:
+            self.environment["SLUICE_OPTIONS"] = options
 
         os.mkdir(self.folder)
         with open(f"{self.folder}/tab", "w", encoding="ascii") as tab:
@@ -145,6 +147,18 @@ def attributes_uncached():
         exchange(path, value)
 
 
+@contextlib.contextmanager
+def scratch_folder():
+    """In memory. It becomes the working directory."""
+    with tempfile.TemporaryDirectory() as scratch:
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", scratch], check=True)
+        os.chdir(scratch)
+        try:
+            yield
+        finally:
+            subprocess.run(["umount", "--lazy", scratch], check=True)
+
+
 class Race:
     def __init__(self, systems, seconds, pattern):
         self.systems, self.seconds, self.pattern = systems, seconds, pattern
@@ -217,18 +231,13 @@ def main(build, fabric, rounds, output, pattern=""):
     output = os.path.abspath(output)
     if fabric == "soft":
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", scratch], check=True)
-        os.chdir(scratch)
-        try:
-            race = Race([FileSystem(name, build, fabric) for name in CONTENDERS],
-                        0.2 if fabric == "soft" else 0.5, pattern)
-            if race.rows("library"):
-                race.through_library(int(rounds))
-            if race.rows("mount") and fabric == "rxe":
-                race.through_mount(int(rounds))
-        finally:
-            subprocess.run(["umount", "--lazy", scratch], check=True)
+    with scratch_folder():
+        race = Race([FileSystem(name, build, fabric) for name in CONTENDERS],
+                    0.2 if fabric == "soft" else 0.5, pattern)
+        if race.rows("library"):
+            race.through_library(int(rounds))
+        if race.rows("mount") and fabric == "rxe":
+            race.through_mount(int(rounds))
     with open(output, "w", encoding="utf-8") as file:
         json.dump(race.samples, file)
     print_table(race.samples)

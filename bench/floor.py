@@ -3,6 +3,7 @@
 floor.py BUILD OUTPUT measures them across a cable of the Soft-RoCE guest."""
 
 import collections
+import contextlib
 import dataclasses
 import json
 import socket
@@ -12,7 +13,7 @@ import contenders
 import pairs
 import rails
 
-LIMITS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow",
+FLOORS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow",
           "write, waiting": "plain write flow"}
 CABLE_MEGABITS = 100  # On a faster one, plain rendezvous falls well short of plain writes in the guest.
 
@@ -35,21 +36,29 @@ ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=7, rounds=2,
                    server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
 
 
-def run_once(build, environment, way):
+@contextlib.contextmanager
+def ends(build, environment, way):
+    """The server, which sends in BMI's and the rendezvous' turns, and a function that runs the client."""
     command = [f"{build}/bench/floor", f"ib://{way.host}:{contenders.free_port()}", str(way.rounds + 1)]
+    server, client = ([*way.server_prefix, *command, "server", *way.turns],
+                      [*way.client_prefix, *command, "client", *way.turns])
     near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with near, far, contenders.running([*way.server_prefix, *command, "server", *way.turns], environment, stdin=far):
+    with near, far, contenders.running(server, environment, stdin=far) as process:
         far.close()
-        turns = contenders.turns_of([*way.client_prefix, *command, "client", *way.turns], environment, 120,
-                                    stdin=near)
+        yield process, lambda: contenders.turns_of(client, environment, 120, stdin=near)
+
+
+def run_once(build, environment, way):
+    with ends(build, environment, way) as (_, take_turns):
+        turns = take_turns()
 
     def over(measure, other):
         return pairs.ratio(turns[measure][1:], turns[other][1:])["ratio"]  # The first round only warms up.
 
     return ({measure: over(measure, "raw latency" if "latency" in measure else "raw bandwidth")
              for measure in turns if not measure.startswith("raw")} |
-            {f"{measure}, over its limit": over(measure, limit) for measure, limit in LIMITS.items()
-             if limit in turns})
+            {f"{measure}, over its floor": over(measure, floor) for measure, floor in FLOORS.items()
+             if floor in turns})
 
 
 def over_plain_verbs(build, way=WITHIN_DEVICE):
