@@ -53,15 +53,22 @@ constexpr Duration redial_period(Duration peer_timeout, unsigned failures, std::
                   noise);
 }
 
-// Links in a row that had something to do, and ended with none of it done. Sending again can repeat
-// the fault, as on a path that drops only large packets.
+// What a link had to do and ended with none of it done, in the order in which a link gets to them.
+enum class Stuck : std::uint8_t { nothing, messages, bulk };
+
+// Links in a row that were stuck. Sending again can repeat the fault, as on a path that drops only
+// large packets. One that got further than all before it has not repeated theirs, and starts a row.
 class Futility {
  public:
   [[nodiscard]] unsigned count() const { return count_; }
 
-  void on_link_lost(bool in_vain, Instant now) {
-    if (count_ == 0) since_ = now;
-    count_ = in_vain ? count_ + 1 : 0;
+  void on_link_lost(Stuck stuck, Instant now) {
+    if (stuck == Stuck::nothing || stuck > furthest_) {
+      furthest_ = stuck;
+      count_ = 0;
+      since_ = now;
+    }
+    if (stuck != Stuck::nothing) ++count_;
   }
   // Never sooner than an outage would end the session.
   [[nodiscard]] bool hopeless(Duration peer_timeout, Instant now) const {
@@ -71,6 +78,7 @@ class Futility {
  private:
   static constexpr unsigned kMostInARow = 8;
 
+  Stuck furthest_ = Stuck::nothing;
   unsigned count_ = 0;
   Instant since_;
 };

@@ -74,7 +74,7 @@ class ResumableSession final : public NativeSession {
   Status resume(Connection connection);
   void finish(const Ending& ending);
   void pause(const Error& cause);
-  bool link_was_in_vain();
+  Stuck judge_lost_link();
   void plan_redial();
   void on_redial_timer();
   bool send_resume();

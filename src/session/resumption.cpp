@@ -78,7 +78,7 @@ void ResumableSession::finish(const Ending& ending) {
 void ResumableSession::pause(const Error& cause) {
   release_credited();
   const Instant now = runtime_.timers.now();
-  futility_.on_link_lost(link_was_in_vain(), now);
+  futility_.on_link_lost(judge_lost_link(), now);
   barren_links_.on_link_lost(log_.released() + counted_arrivals() + dones_);
   if (futility_.hopeless(peer_timeout(), now)) {
     finish({make_error(cause.code, "{} queue pairs in a row got nothing through: {}",
@@ -97,11 +97,12 @@ void ResumableSession::pause(const Error& cause) {
   listener_.on_paused(cause);
 }
 
-bool ResumableSession::link_was_in_vain() {
+Stuck ResumableSession::judge_lost_link() {
   const bool none_taken = std::exchange(released_at_loss_, log_.released()) == log_.released();
   // Bulk data answers a grant, which went out behind all that had to be sent again.
-  if (main_rail().yield() == Rail::Yield::some) return false;
-  return main_rail().yield() == Rail::Yield::none_yet || (none_taken && !log_.empty());
+  if (main_rail().yield() == Rail::Yield::some) return Stuck::nothing;
+  if (none_taken && !log_.empty()) return Stuck::messages;
+  return main_rail().yield() == Rail::Yield::none_yet ? Stuck::bulk : Stuck::nothing;
 }
 
 void ResumableSession::plan_redial() {
