@@ -27,6 +27,7 @@ class Listener {
   // Never one that is the session's own business, such as a credit or a pack.
   virtual Status on_message(const wire::Message& message, const Carrier& carrier) = 0;
   [[nodiscard]] virtual bool has_open_operations() const = 0;
+  [[nodiscard]] virtual bool is_receiving(wire::TransferId id) = 0;
 
   // Before a link's queue pair is destroyed, and after. No grant of that link is good any more.
   virtual void before_link_ends(const Rail& rail) = 0;

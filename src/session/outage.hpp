@@ -53,33 +53,31 @@ constexpr Duration redial_period(Duration peer_timeout, unsigned failures, std::
                   noise);
 }
 
-// What a link had to do and ended with none of it done, in the order in which a link gets to them.
-enum class Stuck : std::uint8_t { nothing, messages, bulk };
-
-// Links in a row that were stuck. Sending again can repeat the fault, as on a path that drops only
-// large packets. One that got further than all before it has not repeated theirs, and starts a row.
+// Links in a row that were lost with the same work undone. Sending it again can repeat the fault,
+// as on a path that drops only large packets.
+template <class Work>
 class Futility {
  public:
-  [[nodiscard]] unsigned count() const { return count_; }
+  [[nodiscard]] const std::optional<Work>& work() const { return work_; }
+  [[nodiscard]] unsigned links() const { return links_; }
 
-  void on_link_lost(Stuck stuck, Instant now) {
-    if (stuck == Stuck::nothing || stuck > furthest_) {
-      furthest_ = stuck;
-      count_ = 0;
+  void on_link_lost(std::optional<Work> undone, Instant now) {
+    if (std::exchange(work_, undone) != undone) {
+      links_ = 0;
       since_ = now;
     }
-    if (stuck != Stuck::nothing) ++count_;
+    if (undone) ++links_;
   }
   // Never sooner than an outage would end the session.
   [[nodiscard]] bool hopeless(Duration peer_timeout, Instant now) const {
-    return count_ >= kMostInARow && now - since_ >= pause_for_outage(peer_timeout);
+    return links_ >= kMostInARow && now - since_ >= pause_for_outage(peer_timeout);
   }
 
  private:
   static constexpr unsigned kMostInARow = 8;
 
-  Stuck furthest_ = Stuck::nothing;
-  unsigned count_ = 0;
+  std::optional<Work> work_;
+  unsigned links_ = 0;
   Instant since_;
 };
 

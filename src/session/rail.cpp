@@ -11,7 +11,7 @@ Status Rail::take_link(Connection connection, link::LinkOwner& owner, const link
     link_ = std::move(connection.link);
     port_name_ = std::move(connection.port.name);
     notices_.clear();
-    yield_ = Yield::none_asked;
+    first_granted_.reset();
     pace_ = {};
     bulk_bytes_ = {};
   });
@@ -47,13 +47,12 @@ void Rail::queue_first(Offer& offer) {
 }
 
 bool Rail::send_grant(const wire::OneRangeGrant& grant) {
-  if (yield_ == Yield::none_asked) yield_ = Yield::none_yet;
+  if (!first_granted_) first_granted_ = grant.id;
   const auto encode_it = [&](wire::Space space) { encode(space, grant, link_->dialect()); };
   return link_->send(wire::kGrantBytes, link::Priority::control, encode_it) != nullptr;
 }
 
 void Rail::on_arrived(std::size_t bytes, Instant now) {
-  yield_ = Yield::some;
   pace_.on_arrived(bytes, now);
   bulk_bytes_.received += bytes;
 }

@@ -2,6 +2,7 @@
 
 #include <boost/container/static_vector.hpp>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "link/link.hpp"
@@ -28,8 +29,6 @@ class Rail : Immovable {
  public:
   // The main one also carries the session's ordered messages.
   enum class Kind : std::uint8_t { main, side };
-  // What has become of grants on its present link.
-  enum class Yield : std::uint8_t { none_asked, none_yet, some };
 
   // A chunk that its receiver has made room for, or whose window is to be closed.
   class Offer : public link::Ticket {
@@ -69,7 +68,7 @@ class Rail : Immovable {
   [[nodiscard]] const std::string& port_name() const { return port_name_; }
   [[nodiscard]] const Pace& pace() const { return pace_; }
   [[nodiscard]] const BulkBytes& bulk_bytes() const { return bulk_bytes_; }
-  [[nodiscard]] Yield yield() const { return yield_; }
+  [[nodiscard]] std::optional<wire::TransferId> first_granted() const { return first_granted_; }
 
   // For the link's owner, ahead of its own messages.
   [[nodiscard]] bool has_next() const { return !offers_.empty() || !notices_.empty(); }
@@ -95,7 +94,7 @@ class Rail : Immovable {
   boost::container::static_vector<wire::Lost, 4> notices_;
   Kind kind_;
   bool in_service_ = false;
-  Yield yield_ = Yield::none_asked;
+  std::optional<wire::TransferId> first_granted_;
   Pace pace_;
   BulkBytes bulk_bytes_;
   std::string port_name_;

@@ -74,7 +74,8 @@ class ResumableSession final : public NativeSession {
   Status resume(Connection connection);
   void finish(const Ending& ending);
   void pause(const Error& cause);
-  Stuck judge_lost_link();
+  void note_undone_work(Instant now);
+  [[nodiscard]] unsigned stuck_links() const;
   void plan_redial();
   void on_redial_timer();
   bool send_resume();
@@ -105,8 +106,8 @@ class ResumableSession final : public NativeSession {
   // An end closes a socket when it gives up a redial, and when it takes a newer link. Only while
   // neither can be the reason does that mean its death.
   bool socket_shows_death_ = true;
-  std::uint64_t released_at_loss_ = 0;
-  Futility futility_;
+  Futility<std::uint64_t> stuck_message_;  // By its place in the session.
+  Futility<wire::TransferId> stuck_transfer_;
   BarrenLinks barren_links_;
   std::uint64_t dones_ = 0;
   unsigned failed_redials_ = 0;

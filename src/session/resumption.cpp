@@ -78,11 +78,12 @@ void ResumableSession::finish(const Ending& ending) {
 void ResumableSession::pause(const Error& cause) {
   release_credited();
   const Instant now = runtime_.timers.now();
-  futility_.on_link_lost(judge_lost_link(), now);
+  note_undone_work(now);
   barren_links_.on_link_lost(log_.released() + counted_arrivals() + dones_);
-  if (futility_.hopeless(peer_timeout(), now)) {
-    finish({make_error(cause.code, "{} queue pairs in a row got nothing through: {}",
-                       futility_.count(), cause.message),
+  if (stuck_message_.hopeless(peer_timeout(), now) ||
+      stuck_transfer_.hopeless(peer_timeout(), now)) {
+    finish({make_error(cause.code, "{} queue pairs in a row got nothing through: {}", stuck_links(),
+                       cause.message),
             false});
     return;
   }
@@ -97,17 +98,32 @@ void ResumableSession::pause(const Error& cause) {
   listener_.on_paused(cause);
 }
 
-Stuck ResumableSession::judge_lost_link() {
-  const bool none_taken = std::exchange(released_at_loss_, log_.released()) == log_.released();
+void ResumableSession::note_undone_work(Instant now) {
   // Bulk data answers a grant, which went out behind all that had to be sent again.
-  if (main_rail().yield() == Rail::Yield::some) return Stuck::nothing;
-  if (none_taken && !log_.empty()) return Stuck::messages;
-  return main_rail().yield() == Rail::Yield::none_yet ? Stuck::bulk : Stuck::nothing;
+  if (main_rail().bulk_bytes().received > 0) {
+    stuck_message_ = {};
+    stuck_transfer_ = {};
+    return;
+  }
+  stuck_message_.on_link_lost(log_.empty() ? std::nullopt : std::optional{log_.released()}, now);
+
+  // Grants come in no fixed order, so a row goes on for as long as its first transfer does.
+  const std::optional<wire::TransferId> granted = main_rail().first_granted();
+  const std::optional<wire::TransferId> earlier = stuck_transfer_.work();
+  if (!earlier || !listener_.is_receiving(*earlier)) {
+    stuck_transfer_.on_link_lost(granted, now);
+  } else if (granted) {
+    stuck_transfer_.on_link_lost(earlier, now);
+  }
+}
+
+unsigned ResumableSession::stuck_links() const {
+  return std::max(stuck_message_.links(), stuck_transfer_.links());
 }
 
 void ResumableSession::plan_redial() {
   const std::uint64_t noise = (std::uint64_t{identity_.generation} << 8U) + identity_.secret[0];
-  const unsigned failures = failed_redials_ + std::max(futility_.count(), barren_links_.count());
+  const unsigned failures = failed_redials_ + std::max(stuck_links(), barren_links_.count());
   const Duration period = redial_period(peer_timeout(), failures, noise, rails_ != nullptr);
   const Duration passed = runtime_.timers.now() - redial_began_;
   runtime_.timers.start(redial_timer_, period - std::min(period, passed));

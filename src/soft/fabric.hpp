@@ -59,8 +59,8 @@ class Fabric {
   [[nodiscard]] virtual Time now() const = 0;
   // When a packet that leaves now arrives. Time::zero() stands for "at once".
   [[nodiscard]] virtual Time arrival_time() const = 0;
-  // Whether one packet, or its answer, gets through.
-  virtual bool carries(const Path& path) = 0;
+  // Whether one packet of a message that long, or its answer, gets through.
+  virtual bool carries(const Path& path, std::uint64_t message_bytes) = 0;
   // Says that the host has work to do: soon, or at once.
   virtual void ring(bool urgent) = 0;
   // Whether calls do the host's work and may wait for it. In a simulation only steps do.

@@ -30,7 +30,7 @@ class Process final : public Fabric {
 
   [[nodiscard]] Time now() const override;
   [[nodiscard]] Time arrival_time() const override { return Time::zero(); }
-  bool carries(const Path& /*path*/) override { return true; }
+  bool carries(const Path& /*path*/, std::uint64_t /*message_bytes*/) override { return true; }
   void ring(bool urgent) override { segment_->ring(urgent); }
   [[nodiscard]] bool runs_by_itself() const override { return true; }
 

@@ -191,7 +191,8 @@ bool Qp::port_is_usable() const {
 
 Reply Qp::send_packet(const Packet& packet) {
   constexpr Reply kLost{Reply::Kind::silence};
-  if (inbox_ == nullptr || !port_is_usable() || !host().fabric().carries(path_)) return kLost;
+  if (inbox_ == nullptr || !port_is_usable()) return kLost;
+  if (!host().fabric().carries(path_, packet.message.length)) return kLost;
   if (!peer_) peer_ = host().fabric().find(path_);
   if (!peer_) return kLost;
   const Reply reply = deliver(*peer_, packet);

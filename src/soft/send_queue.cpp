@@ -309,7 +309,7 @@ void SendQueue::complete_next() {
   const Request& work = request(completed_);
   ibv_wc_status status = out_of_retries_ ? IBV_WC_RETRY_EXC_ERR : work.status;
   if (status == IBV_WC_SUCCESS && !is_local(work.message.opcode)) {
-    if (!completes_early(work) && !qp_.host().fabric().carries(qp_.path())) {
+    if (!completes_early(work) && !qp_.host().fabric().carries(qp_.path(), 0)) {
       const bool halted = transmit_after_ == kNever;
       on_silence();  // The data arrived, but the acknowledgement is lost.
       if (halted) transmit_after_ = kNever;

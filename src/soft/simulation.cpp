@@ -35,6 +35,7 @@ struct Network {
   Time now{};
   Duration delay{};
   double loss = 0;
+  std::optional<std::uint64_t> longest_message{};
   std::vector<std::shared_ptr<Machine>> machines{};
 };
 
@@ -64,7 +65,7 @@ class Life final : public Fabric {
   [[nodiscard]] Time arrival_time() const override {
     return network_.delay == Duration::zero() ? Time::zero() : network_.now + network_.delay;
   }
-  bool carries(const Path& path) override;
+  bool carries(const Path& path, std::uint64_t message_bytes) override;
   void ring(bool /*urgent*/) override {}
   [[nodiscard]] bool runs_by_itself() const override { return false; }
 
@@ -139,7 +140,8 @@ void Life::note_unmapped(Range range) {
   for (const auto& machine : network_.machines) machine->life->host().note_unmapped(range);
 }
 
-bool Life::carries(const Path& path) {
+bool Life::carries(const Path& path, std::uint64_t message_bytes) {
+  if (network_.longest_message && message_bytes > *network_.longest_message) return false;
   const auto passes = [&](std::uint16_t port_id) {
     const std::uint32_t number = host_of(port_id);
     if (number >= network_.machines.size()) return false;
@@ -262,6 +264,10 @@ void Simulation::set_cable(HostId host, bool whole, std::uint32_t device, std::u
 
 void Simulation::set_delay(Duration delay) { world_->delay = delay; }
 void Simulation::set_loss(double probability) { world_->loss = probability; }
+
+void Simulation::set_longest_message(std::optional<std::uint64_t> bytes) {
+  world_->longest_message = bytes;
+}
 
 void Simulation::set_port(HostId host, bool up, std::uint32_t device, std::uint32_t port) {
   world_->inject(host, [&](Host& target) { target.set_port(device, port, up); });

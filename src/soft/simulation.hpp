@@ -63,6 +63,8 @@ class Simulation {
   // Each way, for all traffic.
   void set_delay(Duration delay);
   void set_loss(double probability);
+  // Longer ones are dropped, as by a switch whose MTU is less than that of the ports.
+  void set_longest_message(std::optional<std::uint64_t> bytes);
 
   // See control.h.
   void set_port(HostId host, bool up, std::uint32_t device = 0, std::uint32_t port = 1);

@@ -76,42 +76,25 @@ TEST(Outage, NoiseSpreadsRedialsOverHalfTheirPeriod) {
 
 TEST(Futility, NeedsEightLinksAndAWholePause) {
   const Instant start{1h};
-  Futility futility;
-  for (int lost = 0; lost < 7; ++lost) futility.on_link_lost(Stuck::bulk, start + (lost * 1s));
+  Futility<int> futility;
+  for (int lost = 0; lost < 7; ++lost) futility.on_link_lost(1, start + (lost * 1s));
   EXPECT_FALSE(futility.hopeless(10s, start + 1h));
-  futility.on_link_lost(Stuck::bulk, start + 7s);
+  futility.on_link_lost(1, start + 7s);
   EXPECT_FALSE(futility.hopeless(10s, start + 12499ms));
   EXPECT_TRUE(futility.hopeless(10s, start + 12500ms));
 }
 
-TEST(Futility, OneLinkThatGotSomethingThroughRestartsTheCountAndTheClock) {
+TEST(Futility, OneLinkThatGetsTheWorkDoneRestartsTheCountAndTheClock) {
   const Instant start{1h};
-  Futility futility;
-  for (int lost = 0; lost < 20; ++lost) futility.on_link_lost(Stuck::bulk, start);
-  futility.on_link_lost(Stuck::nothing, start + 1s);
-  EXPECT_EQ(futility.count(), 0U);
-  for (int lost = 0; lost < 8; ++lost) futility.on_link_lost(Stuck::bulk, start + 1min);
-  EXPECT_FALSE(futility.hopeless(10s, start + 1min + 12s));
-  EXPECT_TRUE(futility.hopeless(10s, start + 1min + 13s));
-}
-
-TEST(Futility, ALinkThatGetsTheStuckMessagesThroughStartsANewRow) {
-  const Instant start{1h};
-  Futility futility;
-  for (int lost = 0; lost < 7; ++lost) futility.on_link_lost(Stuck::messages, start);
-  futility.on_link_lost(Stuck::bulk, start + 1h);
-  EXPECT_EQ(futility.count(), 1U);
-  EXPECT_FALSE(futility.hopeless(10s, start + 1h));
-}
-
-TEST(Futility, LinksThatAreStuckAtEitherInTurnAreOneRow) {
-  const Instant start{1h};
-  Futility futility;
-  for (int lost = 0; lost < 4; ++lost) {
-    futility.on_link_lost(Stuck::bulk, start);
-    futility.on_link_lost(Stuck::messages, start);
+  for (const std::optional<int> undone : {std::optional<int>{}, std::optional{2}}) {
+    Futility<int> futility;
+    for (int lost = 0; lost < 20; ++lost) futility.on_link_lost(1, start);
+    futility.on_link_lost(undone, start + 1min);
+    EXPECT_EQ(futility.links(), undone ? 1U : 0U);
+    for (int lost = 0; lost < 8; ++lost) futility.on_link_lost(2, start + 1min);
+    EXPECT_FALSE(futility.hopeless(10s, start + 1min + 12s));
+    EXPECT_TRUE(futility.hopeless(10s, start + 1min + 13s));
   }
-  EXPECT_TRUE(futility.hopeless(10s, start + 12500ms));
 }
 
 TEST(BarrenLinks, CountsThoseThatRepeatTheFirstGrantOrCarryNothing) {

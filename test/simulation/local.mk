@@ -36,6 +36,7 @@ protocol_test_sources = \
   test/protocol/exchange_test.cpp \
   test/protocol/age_test.cpp \
   test/protocol/fairness_test.cpp \
+  test/protocol/futility_test.cpp \
   test/protocol/hostile_peer.cpp test/protocol/hostile_peer.hpp \
   test/protocol/hostile_test.cpp \
   test/protocol/native_exchange_test.cpp \

@@ -1,0 +1,104 @@
+// On a path that carries small packets only, every handshake passes and every link gets stuck.
+#include "test/protocol/scene.hpp"
+
+namespace sluice::simulation {
+namespace {
+
+class NarrowPath : public Scene {
+ protected:
+  static constexpr Duration kT = 10s;  // The default.
+  static constexpr std::size_t kEager = 8000;
+  static constexpr std::size_t kBulk = 40'000;
+  static constexpr std::uint64_t kMostStuckLinks = 8;
+
+  // The model takes a lost link for needless unless a fault has touched its call.
+  void narrow(const Pair& pair) {
+    pair.client.end->call.excuse();
+    cluster.fabric().set_longest_message(512);
+  }
+
+  void get_stuck(const Pair& pair, std::uint64_t links) {
+    narrow(pair);
+    const Node& client = pair.client.node;
+    const std::uint64_t goal = client.count(Counter::lost_links) + links;
+    ASSERT_TRUE(cluster.run_until([&] { return client.count(Counter::lost_links) == goal; },
+                                  static_cast<int>(links) * kT));
+    cluster.fabric().set_longest_message(std::nullopt);
+  }
+
+  // It is long after the first link was lost, so one more in that row would end the session.
+  void expect_to_survive_a_stuck_link(const Pair& pair) {
+    cluster.run_for(2 * kT);
+    const Ops ops = transfer(pair.client, pair.server, kBulk, kBulk);
+    get_stuck(pair, 1);
+    succeed(ops, kT);
+    EXPECT_EQ(pair.client.node.count(Counter::connects), 1U);
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, NarrowPath,
+                         testing::Values(Variant{"mlx5", kVersion2}, Variant{"tavor", kVersion2, 4},
+                                         Variant{"cxgb4", kVersion2}, Variant{"rxe", kVersion2}),
+                         name_variant);
+
+TEST_P(NarrowPath, EndsTheSessionOfWorkThatNoLinkGetsThrough) {
+  Node& server = node();
+  Address& looked_up = node().look_up(server);
+  for (const std::size_t bytes : {kEager, kBulk}) {
+    for (const bool client_sends : {true, false}) {
+      SCOPED_TRACE(text("{} bytes from the {}", bytes, client_sends ? "client" : "server"));
+      const Pair pair = greet(looked_up);
+      const Pair way = client_sends ? pair : Pair{pair.server, pair.client};
+      const Instant began = cluster.now();
+      const std::uint64_t resumes = server.count(Counter::resumes);
+      narrow(pair);
+      Ops ops{&receive(way.server, 1, bytes)};
+      const Op& sent = send(way.client, 1, bytes);
+      if (bytes == kBulk) ops.push_back(&sent);  // An eager send is reported before it arrives.
+
+      expect_connection_errors(ops, (kMostStuckLinks + 2) * kT);
+      EXPECT_GT(cluster.now() - began, kT);
+      EXPECT_GE(server.count(Counter::resumes) - resumes, kMostStuckLinks - 1);
+      EXPECT_LT(server.count(Counter::resumes) - resumes, 100U);
+      cluster.fabric().set_longest_message(std::nullopt);
+      cluster.run_for(2 * kT);
+      exchange(greet(looked_up));
+    }
+  }
+}
+
+TEST_P(NarrowPath, EndsTheSessionThoughNewerWorkComesAndIsCancelled) {
+  const Pair pair = connect();
+  const Ops oldest = transfer(pair.client, pair.server, kBulk, kBulk);
+  for (wire::Tag tag = 100; oldest.front()->open() && oldest.back()->open(); ++tag) {
+    ASSERT_LT(tag, 200);
+    const Ops newer{&send(pair.client, tag, kBulk), &receive(pair.server, tag, kBulk)};
+    narrow(pair);
+    cluster.run_for(kT / 4);
+    for (const Op* op : newer) {
+      if (op->open()) cancel(*op);
+    }
+  }
+  expect_connection_errors(oldest, 2 * kT);
+}
+
+TEST_P(NarrowPath, IsForgottenOnceTheWorkGetsThrough) {
+  const Pair pair = connect();
+  for (const std::size_t bytes : {kEager, kBulk}) {
+    const Ops ops = transfer(pair.client, pair.server, bytes, bytes);
+    get_stuck(pair, kMostStuckLinks - 1);
+    succeed(ops, kT);
+    expect_to_survive_a_stuck_link(pair);
+  }
+}
+
+TEST_P(NarrowPath, IsForgottenOnceTheWorkIsCancelled) {
+  const Pair pair = connect();
+  const Ops ops = transfer(pair.client, pair.server, kBulk, kBulk);
+  get_stuck(pair, kMostStuckLinks - 1);
+  for (const Op* op : ops) cancel(*op);
+  await(ops, kT);
+  expect_to_survive_a_stuck_link(pair);
+}
+
+}  // namespace
+}  // namespace sluice::simulation
