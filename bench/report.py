@@ -38,9 +38,10 @@ def summarise(samples):
 
 
 def over_ucx(samples):
-    theirs = samples["latency"].get("UCX")
-    return {f"Sluice's {measure}, over UCX's latency": pairs.ratio(samples[measure]["Sluice"], theirs)
-            for measure in ("latency", "latency, waiting") if theirs}
+    theirs = samples.get("latency", {}).get("UCX")
+    return {f"Sluice's {measure}, over UCX's latency": pairs.ratio(ours, theirs)
+            for measure in ("latency", "latency, waiting")
+            if theirs and (ours := samples.get(measure, {}).get("Sluice"))}
 
 
 def print_table(results):
