@@ -62,9 +62,10 @@ void SharedEngine::run_next_job() {
   ++jobs_running_;
   mutex_.unlock();
   job.run();
+  const Duration took = now() - began;  // More threads are no cure for a wait for the lock.
   mutex_.lock();
   --jobs_running_;
-  usual_job_time_ += (now() - began - usual_job_time_) / 8;
+  usual_job_time_ += (took - usual_job_time_) / 8;
   engine_.scheduler().on_done(job);
   engine_.settle();
 }

@@ -4,12 +4,17 @@
 #include <poll.h>
 
 #include <array>
+#include <atomic>
+#include <filesystem>
 #include <functional>
 #include <future>
 #include <latch>
 #include <mutex>
+#include <semaphore>
 #include <span>
 #include <thread>
+
+#include "test/support/manual_clock.hpp"
 
 namespace sluice::progress {
 namespace {
@@ -175,6 +180,51 @@ TEST(SharedEngine, JobsRunSideBySideOnceTheyHaveProvedSlow) {
   all_finished.wait();
   const std::scoped_lock lock{shared};
   EXPECT_FALSE(shared.engine().unsettled());
+}
+
+TEST(SharedEngine, AWaitForTheLockDoesNotMakeJobsSlow) {
+  // Its time passes only while another thread keeps the lock from one whose job is done.
+  struct : Clock {
+    Instant now() const override {
+      const Instant reading = time.now();
+      if (job_is_done.exchange(false)) was_read.release();
+      return reading;
+    }
+    test::ManualClock time;
+    mutable std::atomic<bool> job_is_done = false;
+    mutable std::binary_semaphore was_read{0};
+  } clock;
+  std::array<ScriptedJob, 3> jobs;
+  SharedEngine shared{clock, Options{}, [](LogLevel, std::string_view) {}};
+  ASSERT_TRUE(shared.open_descriptors());
+  const auto threads = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator{"/proc/self/task"});
+  };
+
+  std::latch at_work{1};
+  std::latch is_kept_out{1};
+  std::latch all_done{1};
+  const std::jthread holder{[&] {
+    at_work.wait();
+    shared.lock();
+    is_kept_out.count_down();
+    EXPECT_TRUE(clock.was_read.try_acquire_for(30s));
+    clock.time.advance(1s);
+    shared.unlock_with_no_news();
+    all_done.wait();
+  }};
+  jobs[0].on_work = [&] {
+    at_work.count_down();
+    is_kept_out.wait();
+    clock.job_is_done = true;
+  };
+  const auto before = threads();
+  {
+    const std::scoped_lock lock{shared};
+    for (ScriptedJob& job : jobs) shared.engine().scheduler().schedule(job);
+  }
+  EXPECT_LE(threads(), before);
+  all_done.count_down();
 }
 
 }  // namespace
