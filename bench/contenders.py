@@ -64,19 +64,27 @@ def listens(port):
     return False
 
 
-def last_row(command, environment, port_flags=("-p", "-p")):
-    """Runs a server and a client, and returns the fields of the client's last row of numbers."""
+def clients_output(command, environment, port_flags=("-p", "-p")):
+    """Runs a server and a client."""
     port = free_port()
     with running([*command, port_flags[0], str(port)], environment, subprocess.DEVNULL) as server:
         deadline = time.monotonic() + TIME_LIMIT_S
         while server.poll() is None and not listens(port) and time.monotonic() < deadline:
             time.sleep(0.2)
-        output = output_of([*command, port_flags[1], str(port), "127.0.0.1"], environment)
+        return output_of([*command, port_flags[1], str(port), "127.0.0.1"], environment)
+
+
+def last_row_of(output):
+    """The fields of its last row of numbers."""
     rows = [line.replace(",", " ").split() for line in output.splitlines()]
     rows = [row for row in rows if row and row[0].isdigit()]
     if not rows:
         raise Failed("it printed no result")
     return rows[-1]
+
+
+def last_row(command, environment, port_flags=("-p", "-p")):
+    return last_row_of(clients_output(command, environment, port_flags))
 
 
 def perftest(scale):
@@ -91,16 +99,24 @@ def perftest(scale):
     }
 
 
+def ucx_program():
+    return shutil.which("ucx_perftest", path=os.environ.get("UCX_PREFIX", "/usr") + "/bin")
+
+
+def ucx_command(test, size, open_sends, count, warm_up):
+    return [ucx_program(), *map(str, ("-v", "-f", "-t", test, "-s", size, "-O", open_sends, "-n", count, "-w", warm_up))]
+
+
+def ucx_transports(emulated):
+    return {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_IB_GID_INDEX": "1",
+            "UCX_NET_DEVICES": "rxe0:1"} if emulated else {"UCX_TLS": "rc"}
+
+
 def ucx(scale, emulated):
-    program = shutil.which("ucx_perftest", path=os.environ.get("UCX_PREFIX", "/usr") + "/bin")
-    environment = {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_IB_GID_INDEX": "1",
-                   "UCX_NET_DEVICES": "rxe0:1"} if emulated else {"UCX_TLS": "rc"}
-
     def run(test, size, open_sends, count):
-        flags = ["-t", test, "-s", size, "-O", open_sends, "-n", count * scale, "-w", count // 10]
-        return last_row([program, "-v", "-f", *map(str, flags)], environment)
+        return last_row(ucx_command(test, size, open_sends, count * scale, count // 10), ucx_transports(emulated))
 
-    return program and {
+    return ucx_program() and {
         "latency": lambda: float(run("tag_lat", 8, 1, 4000)[1]),
         "rate": lambda: float(run("tag_bw", 8, 64, 20000)[7]),
         "bandwidth": lambda: 2**20 * float(run("tag_bw", BULK_BYTES, 8, 200)[5]),

@@ -106,10 +106,13 @@ void take_turns(const soft::test::Partner& other, Role role, const std::string& 
   LeastMethod least;
   least.connect(other);
   Bmi bmi{other, role, address};
-  const auto turn = [&](const char* name, auto&& measure) {
-    if (!chosen.empty() && std::ranges::count(chosen, name) == 0) return;
+  const auto meet = [&] {
     other.tell(true);
     check(other.hear<bool>(), "the other's turn");
+  };
+  const auto turn = [&](const char* name, auto&& measure) {
+    if (!chosen.empty() && std::ranges::count(chosen, name) == 0) return;
+    meet();
     const double figure = measure();
     if (role == Role::client) fmt::print("{}\t{}\n", name, figure);
   };
@@ -129,6 +132,8 @@ void take_turns(const soft::test::Partner& other, Role role, const std::string& 
     turn("plain write flow", [&] { return verbs.lone_transfers(); });
     turn("write, waiting", [&] { return bmi.measure(write_flow(), kIdleMs); });
   }
+  meet();  // In some turns only one end works, and it needs the other's queue pair until it is
+           // done.
 }
 
 }  // namespace

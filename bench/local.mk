@@ -14,6 +14,10 @@ bench_stream_LDFLAGS = $(RUN_IN_PLACE)
 bench_stream_LDADD = libcli.la libengine.la libsluice-bmi.la libsluice.la
 
 if BUILD_CONFORMANCE
+noinst_LTLIBRARIES += bench/turnaround.la
+bench_turnaround_la_SOURCES = bench/turnaround.cpp
+bench_turnaround_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
 noinst_PROGRAMS += bench/floor
 bench_floor_SOURCES = bench/floor.cpp bench/least_method.cpp bench/least_method.hpp \
   bench/plain_verbs.hpp

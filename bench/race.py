@@ -7,6 +7,10 @@ import sys
 
 import contenders
 import floor
+import pairs
+import turnaround
+
+CLOSE_ROUNDS_FOR_ONE = 8
 
 
 def race(entrants, rounds):
@@ -31,6 +35,16 @@ def race(entrants, rounds):
     return samples, failures
 
 
+def close_race(entrants, rounds):
+    """Latencies are too near each other for a few rounds to part them."""
+    near = {name: {measure: figure for measure, figure in entrants[name].items() if "latency" in measure}
+            for name in ("perftest", "Sluice", "UCX") if name in entrants}
+    samples, _ = race(near, rounds)
+    return {f"Sluice's {measure}, over {name}'s latency, {len(theirs)} pairs": pairs.ratio(ours, theirs)
+            for name, theirs in samples["latency"].items() if name != "Sluice"
+            for measure in samples if (ours := samples[measure]["Sluice"])}
+
+
 def fairness(sluice):
     """The run is long, because the clients that are up first have a head start."""
     command = [sluice, "stress", "--json", "-q", "0", "-w", "read", "-p", "1", "-d", "60"]
@@ -46,11 +60,14 @@ def ring_bytes(build):
 def main(build, rounds, output):
     sluice = f"{build}/.libs/sluice"
     device = min(os.listdir("/sys/class/infiniband"))
-    everyone = contenders.all_contenders(sluice, emulated=device.startswith("rxe"))
-    samples, failures = race({name: how for name, how in everyone.items() if how}, int(rounds))
+    emulated = device.startswith("rxe")
+    everyone = contenders.all_contenders(sluice, emulated)
+    entrants = {name: how for name, how in everyone.items() if how}
+    samples, failures = race(entrants, int(rounds))
     results = {"device": device, "samples": samples, "failures": failures,
                "left_out": [name for name, how in everyone.items() if not how],
-               "gains": floor.over_plain_verbs(build),
+               "gains": (floor.over_plain_verbs(build) | close_race(entrants, CLOSE_ROUNDS_FOR_ONE * int(rounds)) |
+                         turnaround.shares_of_latency(build, emulated, 2 * int(rounds))),
                "slowest_over_fastest": fairness(sluice)}
     if rings := ring_bytes(build):
         results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}

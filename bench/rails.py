@@ -8,8 +8,8 @@ Rates are taken in every round, each soon after that of one cable. Faults are tr
 import contextlib
 import json
 import os
+import pathlib
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -28,6 +28,10 @@ def batch(program, lines):
 
 
 def shape(cable, megabits, loss=0):
+    # A packet would be received on the processor that happened to let it go, and so could overtake, as on no
+    # real cable. Steered by flow, all of a queue pair's go to one.
+    for end in CABLES[cable]:
+        pathlib.Path(f"/sys/class/net/{end}/queues/rx-0/rps_cpus").write_text("3", encoding="ascii")
     batch("tc", [f"qdisc replace dev {end} root netem rate {megabits}mbit loss {loss}%"
                  for end in CABLES[cable]])
 
@@ -100,29 +104,27 @@ class Stream:
 
 
 def ucx_rate(rails, open_transfers):
-    program = shutil.which("ucx_perftest", path=os.environ.get("UCX_PREFIX", "/usr") + "/bin")
-    if not program:
+    if not contenders.ucx_program():
         raise contenders.Failed("UCX is not installed")
     port = contenders.free_port()
-    flags = ["-v", "-f", "-t", "tag_bw", "-s", contenders.BULK_BYTES, "-O", open_transfers,
-             "-n", 100 * rails, "-w", 10, "-p", port]
+    command = [*contenders.ucx_command("tag_bw", contenders.BULK_BYTES, open_transfers, 100 * rails, 10),
+               "-p", str(port)]
 
     def environment(first):
         devices = ",".join(f"rxe{first + 2 * rail}:1" for rail in range(rails))
         return {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_IB_GID_INDEX": "1", "UCX_NET_DEVICES": devices,
                 "UCX_MAX_RNDV_RAILS": str(rails), "UCX_IB_ROCE_LOCAL_SUBNET": "y"}
 
-    with subprocess.Popen(["on-rxe0", program, *map(str, flags)], env=os.environ | environment(0),
+    with subprocess.Popen(["on-rxe0", *command], env=os.environ | environment(0),
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             deadline = time.monotonic() + contenders.TIME_LIMIT_S
             while server.poll() is None and not contenders.listens(port) and time.monotonic() < deadline:
                 time.sleep(0.2)
-            output = contenders.output_of(["on-rxe1", program, *map(str, flags), SERVER], environment(1))
+            output = contenders.output_of(["on-rxe1", *command, SERVER], environment(1))
         finally:
             server.kill()
-    rows = [line.replace(",", " ").split() for line in output.splitlines()]
-    return {"Mb/s": 8e-6 * 2**20 * float([row for row in rows if row and row[0].isdigit()][-1][5])}
+    return {"Mb/s": 8e-6 * 2**20 * float(contenders.last_row_of(output)[5])}
 
 
 def orangefs_rate(build, rails):

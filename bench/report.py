@@ -37,13 +37,6 @@ def summarise(samples):
     return summary
 
 
-def over_ucx(samples):
-    theirs = samples.get("latency", {}).get("UCX")
-    return {f"Sluice's {measure}, over UCX's latency": pairs.ratio(ours, theirs)
-            for measure in ("latency", "latency, waiting")
-            if theirs and (ours := samples.get(measure, {}).get("Sluice"))}
-
-
 def print_table(results):
     print("| Measure | Program | Median | Least to most | Ratio | Of |\n|---|---|--:|--:|--:|---|")
     for measure, figures in results["measures"].items():
@@ -106,7 +99,6 @@ def main(directory):
     for name in ("cable.json", "counts.json"):
         for part, rows in json.loads((folder / name).read_text()).items():
             results[part] = results.get(part, {}) | rows
-    results["gains"] |= over_ucx(results["samples"])
     results["measures"] = summarise(results["samples"])
     results["rails"] = json.loads((folder / "rails.json").read_text())
     (folder / "results.json").write_text(json.dumps(results, indent=2))
