@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
-#include <sys/stat.h>
 
+#include <cstdlib>
+#include <filesystem>
 #include <fstream>
 
 #include "soft/control.h"
@@ -12,15 +13,17 @@ namespace sluice::verbs {
 namespace {
 
 TEST(Port, AnInfiniBandPortIsKnownByItsIpoibInterface) {
-  const std::string device = "mlx4_0";
-  for (const char* folder : {"", "/device", "/device/net", "/device/net/ib0", "/device/net/ib1"}) {
-    mkdir((device + folder).c_str(), S_IRWXU);
+  std::string device = std::filesystem::temp_directory_path() / "sluice-test-XXXXXX";
+  ASSERT_NE(mkdtemp(device.data()), nullptr);
+  for (const int index : {0, 1}) {
+    const std::string interface = device + "/device/net/ib" + std::to_string(index);
+    std::filesystem::create_directories(interface);
+    std::ofstream{interface + "/dev_port"} << index << '\n';
   }
-  std::ofstream{"mlx4_0/device/net/ib0/dev_port"} << "0\n";
-  std::ofstream{"mlx4_0/device/net/ib1/dev_port"} << "1\n";
 
   EXPECT_THAT(ipoib_interfaces(device, 2), testing::ElementsAre("ib1"));
-  EXPECT_THAT(ipoib_interfaces("absent", 2), testing::IsEmpty());
+  EXPECT_THAT(ipoib_interfaces(device + "/absent", 2), testing::IsEmpty());
+  std::filesystem::remove_all(device);
 }
 
 TEST(Port, InterfacesComeWithTheirSubnets) {
