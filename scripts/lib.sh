@@ -61,7 +61,7 @@ require_packages() {
   fi
   "${sudo[@]}" apt-get update -qq >&2 || say "going on with the package lists as they are"
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends "${names[@]}" >/dev/null
+    apt-get install -qq -o DPkg::Lock::Timeout=900 --no-install-recommends "${names[@]}" >/dev/null
 }
 
 # unpack_package PACKAGE FOLDER: gets a package's files without installing it, which takes no
