@@ -24,6 +24,7 @@ class Inbound final : public Transfer {
   void take_receive(Operation& receive);
   [[nodiscard]] const Operation& receive() const { return operation(); }
 
+  [[nodiscard]] std::size_t received_bytes() const { return received_bytes_; }
   Status on_done(const session::Carrier& carrier);
   void on_abort(wire::StopReason reason);
 

@@ -70,6 +70,12 @@ Inbound* Inbox::find_transfer(wire::TransferId id) {
   return static_cast<Inbound*>(transfers_.oldest(key_of(id)));
 }
 
+std::optional<session::Progress> Inbox::progress_of(wire::TransferId id) {
+  const Inbound* const transfer = find_transfer(id);
+  if (transfer == nullptr) return std::nullopt;
+  return session::Progress{id, transfer->received_bytes()};
+}
+
 // So none is being read ahead yet.
 bool Inbox::has_lone_transfer() {
   return transfers_.keys() == 1 && find_transfer(newest_met_) != nullptr;

@@ -30,7 +30,7 @@ class Inbox : Immovable {
 
   [[nodiscard]] bool has_waiting() const { return !waiting_.empty(); }
   [[nodiscard]] bool has_unclaimed() const { return !unclaimed_.empty(); }
-  [[nodiscard]] bool is_receiving(wire::TransferId id) { return find_transfer(id) != nullptr; }
+  [[nodiscard]] std::optional<session::Progress> progress_of(wire::TransferId id);
   // Whether a receive with this tag would get a message that has arrived whole.
   [[nodiscard]] bool has_payload_for(wire::Tag tag) {
     const Arrival* const next = unclaimed_.oldest(key_of_tag(tag));

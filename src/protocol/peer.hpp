@@ -143,7 +143,9 @@ class Peer final : Immovable, private session::Listener {
   [[nodiscard]] bool has_open_operations() const override {
     return inbox_.has_waiting() || !outbox_.empty() || !transfers_.empty();
   }
-  [[nodiscard]] bool is_receiving(wire::TransferId id) override { return inbox_.is_receiving(id); }
+  [[nodiscard]] std::optional<session::Progress> progress_of(wire::TransferId id) override {
+    return inbox_.progress_of(id);
+  }
   void before_link_ends(const Rail& rail) override;
   void on_link_lost(const Rail& rail) override;
   void on_paused(const Error& cause) override;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -17,6 +18,13 @@ struct Carrier {
   std::optional<std::uint32_t> invalidated_key;
 };
 
+struct Progress {
+  bool operator==(const Progress&) const = default;
+
+  wire::TransferId id;
+  std::size_t received_bytes;
+};
+
 // What a session tells the peer that owns it. An error or an exception ends the session.
 class Listener {
  public:
@@ -27,7 +35,8 @@ class Listener {
   // Never one that is the session's own business, such as a credit or a pack.
   virtual Status on_message(const wire::Message& message, const Carrier& carrier) = 0;
   [[nodiscard]] virtual bool has_open_operations() const = 0;
-  [[nodiscard]] virtual bool is_receiving(wire::TransferId id) = 0;
+  // None unless that transfer is being received.
+  [[nodiscard]] virtual std::optional<Progress> progress_of(wire::TransferId id) = 0;
 
   // Before a link's queue pair is destroyed, and after. No grant of that link is good any more.
   virtual void before_link_ends(const Rail& rail) = 0;

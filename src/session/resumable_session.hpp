@@ -107,7 +107,7 @@ class ResumableSession final : public NativeSession {
   // neither can be the reason does that mean its death.
   bool socket_shows_death_ = true;
   Futility<std::uint64_t> stuck_message_;  // By its place in the session.
-  Futility<wire::TransferId> stuck_transfer_;
+  Futility<Progress> stuck_transfer_;
   BarrenLinks barren_links_;
   std::uint64_t dones_ = 0;
   unsigned failed_redials_ = 0;

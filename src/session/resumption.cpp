@@ -107,11 +107,11 @@ void ResumableSession::note_undone_work(Instant now) {
   }
   stuck_message_.on_link_lost(log_.empty() ? std::nullopt : std::optional{log_.released()}, now);
 
-  // Grants come in no fixed order, so a row goes on for as long as its first transfer does.
+  // Grants come in no fixed order, so a row goes on for as long as its first transfer stands still.
   const std::optional<wire::TransferId> granted = main_rail().first_granted();
-  const std::optional<wire::TransferId> earlier = stuck_transfer_.work();
-  if (!earlier || !listener_.is_receiving(*earlier)) {
-    stuck_transfer_.on_link_lost(granted, now);
+  const std::optional<Progress> earlier = stuck_transfer_.work();
+  if (!earlier || listener_.progress_of(earlier->id) != earlier) {
+    stuck_transfer_.on_link_lost(granted ? listener_.progress_of(*granted) : std::nullopt, now);
   } else if (granted) {
     stuck_transfer_.on_link_lost(earlier, now);
   }

@@ -195,7 +195,9 @@ TEST(SharedEngine, AWaitForTheLockDoesNotMakeJobsSlow) {
     mutable std::binary_semaphore was_read{0};
   } clock;
   std::array<ScriptedJob, 3> jobs;
-  SharedEngine shared{clock, Options{}, [](LogLevel, std::string_view) {}};
+  Options options;
+  options.job_threads = 3;
+  SharedEngine shared{clock, options, [](LogLevel, std::string_view) {}};
   ASSERT_TRUE(shared.open_descriptors());
   const auto threads = [] {
     return std::ranges::distance(std::filesystem::directory_iterator{"/proc/self/task"});

@@ -1,4 +1,8 @@
 // On a path that carries small packets only, every handshake passes and every link gets stuck.
+#include <algorithm>
+#include <functional>
+#include <utility>
+
 #include "test/protocol/scene.hpp"
 
 namespace sluice::simulation {
@@ -26,13 +30,35 @@ class NarrowPath : public Scene {
     cluster.fabric().set_longest_message(std::nullopt);
   }
 
-  // It is long after the first link was lost, so one more in that row would end the session.
-  void expect_to_survive_a_stuck_link(const Pair& pair) {
+  // Far sooner than a timeout would. It stops at `done`.
+  void fail_links_at_once(const Pair& way, const std::function<bool()>& done, Duration patience) {
+    const Node& sender = way.client.node;
+    std::uint64_t moved = sender.adapter_counts().bytes_moved;
+    const auto sabotage = [&] {
+      const std::uint64_t before = std::exchange(moved, sender.adapter_counts().bytes_moved);
+      if (moved - before > 200) faults.fail_queue_pair(way.server.node);
+      return done();
+    };
+    ASSERT_TRUE(cluster.run_until(sabotage, patience));
+  }
+
+  // Each is long after the first link was lost, so one more in that row would end the session.
+  void expect_to_survive_further_losses(const Pair& pair) {
     cluster.run_for(2 * kT);
+    faults.fail_queue_pair(pair.server.node);
+    succeed({&send_unexpected(pair.client, 10), &send_unexpected(pair.server, 10)}, kT);
+    cluster.run_for(kT);
+    ASSERT_TRUE(pair.client.end->call.whole());
     const Ops ops = transfer(pair.client, pair.server, kBulk, kBulk);
     get_stuck(pair, 1);
     succeed(ops, kT);
+    expect_same_session(pair);
+  }
+
+  static void expect_same_session(const Pair& pair) {
+    EXPECT_TRUE(pair.client.end->call.whole());
     EXPECT_EQ(pair.client.node.count(Counter::connects), 1U);
+    EXPECT_EQ(pair.server.node.count(Counter::connects), 1U);
   }
 };
 INSTANTIATE_TEST_SUITE_P(, NarrowPath,
@@ -58,7 +84,6 @@ TEST_P(NarrowPath, EndsTheSessionOfWorkThatNoLinkGetsThrough) {
       expect_connection_errors(ops, (kMostStuckLinks + 2) * kT);
       EXPECT_GT(cluster.now() - began, kT);
       EXPECT_GE(server.count(Counter::resumes) - resumes, kMostStuckLinks - 1);
-      EXPECT_LT(server.count(Counter::resumes) - resumes, 100U);
       cluster.fabric().set_longest_message(std::nullopt);
       cluster.run_for(2 * kT);
       exchange(greet(looked_up));
@@ -81,23 +106,67 @@ TEST_P(NarrowPath, EndsTheSessionThoughNewerWorkComesAndIsCancelled) {
   expect_connection_errors(oldest, 2 * kT);
 }
 
-TEST_P(NarrowPath, IsForgottenOnceTheWorkGetsThrough) {
-  const Pair pair = connect();
-  for (const std::size_t bytes : {kEager, kBulk}) {
-    const Ops ops = transfer(pair.client, pair.server, bytes, bytes);
-    get_stuck(pair, kMostStuckLinks - 1);
-    succeed(ops, kT);
-    expect_to_survive_a_stuck_link(pair);
+TEST_P(NarrowPath, WhereLinksFailAtOnceRedialsSlowDownAndTheSessionEndsInTime) {
+  Node& server = node();
+  Address& looked_up = node().look_up(server);
+  for (const bool client_sends : {true, false}) {
+    const Pair pair = greet(looked_up);
+    const Pair way = client_sends ? pair : Pair{pair.server, pair.client};
+    const Ops ops = transfer(way.client, way.server, kBulk, kBulk);
+    looked_up.end->call.excuse();
+    const Instant began = cluster.now();
+    const std::uint64_t resumes = server.count(Counter::resumes);
+    fail_links_at_once(way, [&] { return std::ranges::none_of(ops, &Op::open); }, 3 * kT);
+    expect_connection_errors(ops, {});
+    EXPECT_GT(cluster.now() - began, kT);
+    EXPECT_GE(server.count(Counter::resumes) - resumes, kMostStuckLinks - 1);
+    EXPECT_LT(server.count(Counter::resumes) - resumes, 100U);
+    exchange(greet(looked_up));
   }
 }
 
-TEST_P(NarrowPath, IsForgottenOnceTheWorkIsCancelled) {
-  const Pair pair = connect();
+TEST_P(NarrowPath, ManyLinksThatFailAtOnceAreForgottenOnceTheTransferGetsThrough) {
+  const Pair pair = connect({.adapter = "", .options = "peer_timeout_ms=100"});
+  Node& receiver = pair.server.node;
   const Ops ops = transfer(pair.client, pair.server, kBulk, kBulk);
-  get_stuck(pair, kMostStuckLinks - 1);
-  for (const Op* op : ops) cancel(*op);
-  await(ops, kT);
-  expect_to_survive_a_stuck_link(pair);
+  fail_links_at_once(pair, [&] { return receiver.count(Counter::resumes) > kMostStuckLinks; }, kT);
+  succeed(ops, kT);
+  cluster.run_for(150ms);  // The receipt is still kept, since nothing has asked for credits.
+
+  faults.fail_queue_pair(receiver);
+  succeed({&send_unexpected(pair.client, 10), &send_unexpected(pair.server, 10)}, kT);
+  cluster.run_for(kT);
+  expect_same_session(pair);
+}
+
+TEST_P(NarrowPath, IsForgottenOnceTheWorkGetsThrough) {
+  for (const std::size_t bytes : {kEager, kBulk}) {
+    const Pair pair = connect();
+    const Ops ops = transfer(pair.client, pair.server, bytes, bytes);
+    get_stuck(pair, kMostStuckLinks - 1);
+    succeed(ops, kT);
+    expect_to_survive_further_losses(pair);
+  }
+}
+
+// At some steps of the next link, a grant crosses with the sender's abort. The transfer is longer
+// than what can be in flight, or the sender could no longer cancel it.
+TEST_P(NarrowPath, IsForgottenOnceEitherEndHasCancelledTheWork) {
+  const Pair pair = connect({.adapter = "", .options = "bulk_limit=64K"});
+  for (const std::size_t half : {0UL, 1UL}) {
+    for (std::uint64_t steps = 0; steps < 50 && !HasFailure(); ++steps) {
+      SCOPED_TRACE(text("after {} steps", steps));
+      faults.fail_queue_pair(pair.client.node);  // A link that has carried bulk data starts no row.
+      cluster.run_for(kT);
+      const Ops ops = transfer(pair.client, pair.server, kLarge, kLarge);
+      get_stuck(pair, kMostStuckLinks - 1);
+      const std::uint64_t goal = cluster.steps() + steps;
+      cluster.run_until([&] { return cluster.steps() >= goal; }, kT);
+      if (ops[half]->open()) cancel(*ops[half]);
+      await(ops, kT);
+      expect_to_survive_further_losses(pair);
+    }
+  }
 }
 
 }  // namespace
