@@ -94,7 +94,8 @@ def main(build, rounds, output):
         gains |= gains_from_job_threads(build, time_us, size_kib, int(rounds))
     gains |= zip((f"99th percentile of small requests while {storm.CLIENTS:,} clients connect, over the quiet one",
                   "The same with only their first requests and plain verbs' queue pairs",
-                  "99th percentile when they are all killed, over the same",
+                  "The first of those two 99th percentiles, over the second",
+                  "99th percentile when they are all killed, over the quiet one",
                   "The longest request then, over the same"),
                  storm.over_quiet(build, soft("mlx5,qp_command_us=300"), int(rounds)))
     with open(output, "w", encoding="utf-8") as file:

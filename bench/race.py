@@ -1,6 +1,7 @@
 """race.py BUILD ROUNDS OUTPUT: measures all contenders in interleaved rounds, on the RDMA device."""
 
 import collections
+import itertools
 import json
 import os
 import sys
@@ -36,13 +37,16 @@ def race(entrants, rounds):
 
 
 def close_race(entrants, rounds):
-    """Latencies are too near each other for a few rounds to part them."""
+    """Latencies are too near each other for a few rounds to part them. Returns ratios and failures."""
     near = {name: {measure: figure for measure, figure in entrants[name].items() if "latency" in measure}
             for name in ("perftest", "Sluice", "UCX") if name in entrants}
-    samples, _ = race(near, rounds)
-    return {f"Sluice's {measure}, over {name}'s latency, {len(theirs)} pairs": pairs.ratio(ours, theirs)
-            for name, theirs in samples["latency"].items() if name != "Sluice"
-            for measure in samples if (ours := samples[measure]["Sluice"])}
+    samples, failures = race(near, rounds)
+    ratios = {}
+    for measure, name in itertools.product(near["Sluice"], sorted(near.keys() - {"Sluice"})):
+        ours, theirs = samples[measure]["Sluice"], samples["latency"][name]
+        if count := min(len(ours), len(theirs)):
+            ratios[f"Sluice's {measure}, over {name}'s latency, {count} pairs"] = pairs.ratio(ours, theirs)
+    return ratios, failures
 
 
 def fairness(sluice):
@@ -64,10 +68,11 @@ def main(build, rounds, output):
     everyone = contenders.all_contenders(sluice, emulated)
     entrants = {name: how for name, how in everyone.items() if how}
     samples, failures = race(entrants, int(rounds))
-    results = {"device": device, "samples": samples, "failures": failures,
+    close_ratios, close_failures = close_race(entrants, CLOSE_ROUNDS_FOR_ONE * int(rounds))
+    turns, turn_failures = race(turnaround.entrants(build, emulated), 3 * int(rounds))
+    results = {"device": device, "samples": samples, "failures": failures | close_failures | turn_failures,
                "left_out": [name for name, how in everyone.items() if not how],
-               "gains": (floor.over_plain_verbs(build) | close_race(entrants, CLOSE_ROUNDS_FOR_ONE * int(rounds)) |
-                         turnaround.shares_of_latency(build, emulated, 2 * int(rounds))),
+               "gains": floor.over_plain_verbs(build) | close_ratios | turnaround.over_least_method(turns),
                "slowest_over_fastest": fairness(sluice)}
     if rings := ring_bytes(build):
         results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}

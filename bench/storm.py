@@ -85,11 +85,11 @@ def percentiles(build, environment, crowd_calls_it):
 
 
 def over_quiet(build, environment, rounds):
-    """While the crowd connects, the limit for that, while it goes, and the longest request then. All are over
-    one quiet figure: the limit's own is higher, since it has the crowd connected already."""
+    """While the crowd connects, the limit for that, the first over the second's time, while it goes, and the
+    longest request then. The limit's own quiet figure is with the crowd connected already."""
     real, limit = zip(*([percentiles(build, environment, calls_it) for calls_it in (True, False)]
                         for _ in range(rounds)))
     quiet, coming, going, longest = zip(*real)
-    _, limits_coming, *_ = zip(*limit)
-    return (pairs.ratio(coming, quiet), pairs.ratio(limits_coming, quiet), pairs.ratio(going, quiet),
-            pairs.ratio(longest, quiet))
+    limits_quiet, limits_coming, *_ = zip(*limit)
+    return (pairs.ratio(coming, quiet), pairs.ratio(limits_coming, limits_quiet), pairs.ratio(coming, limits_coming),
+            pairs.ratio(going, quiet), pairs.ratio(longest, quiet))

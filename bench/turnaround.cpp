@@ -1,4 +1,4 @@
-// Preloaded into one end of a ping-pong on any library, it times all that lies between the
+// Preloaded into a ping-pong on any library, it times all that lies between the
 // provider's report of a message and the provider's taking of the answer. At exit it prints the
 // median in us.
 #include <dlfcn.h>

@@ -8,27 +8,33 @@ import contenders
 import floor
 import pairs
 
-TURNS = {"plain verbs": "raw latency", "the least method": "latency of the least method", "Sluice": "latency"}
+LEAST = "the least method"
+TURNS = {"plain verbs": "raw latency", LEAST: "latency of the least method", "Sluice": "latency"}
+MEASURE = "turnaround"
 
 
 def in_floor(build, timed, turn):
     with floor.ends(build, timed, dataclasses.replace(floor.WITHIN_DEVICE, turns=(turn,))) as (_, take_turns):
-        turns = take_turns()
-    return turns["turnaround"][0], statistics.median(turns[turn])
+        return sum(take_turns()[MEASURE])
 
 
 def in_ucx(timed, emulated):
     """Only its plain transport calls the provider."""
     environment = timed | contenders.ucx_transports(emulated) | {"UCX_TLS": "rc_verbs,ud_verbs"}
     output = contenders.clients_output(contenders.ucx_command("tag_lat", 8, 1, 4000, 400), environment)
-    return float(output.rpartition("turnaround")[2]), float(contenders.last_row_of(output)[1])
+    return sum(float(line.split()[1]) for line in output.splitlines() if line.startswith(MEASURE))
 
 
-def shares_of_latency(build, emulated, rounds):
+def entrants(build, emulated):
+    """Each gives microseconds, or 0 if bench/turnaround printed none."""
     timed = {"LD_PRELOAD": f"{build}/bench/.libs/turnaround.so"}
     runs = {name: functools.partial(in_floor, build, timed, turn) for name, turn in TURNS.items()}
     if contenders.ucx_program():
         runs["UCX"] = functools.partial(in_ucx, timed, emulated)
-    taken = zip(*([run() for run in runs.values()] for _ in range(rounds)))
-    return {f"From a completion to the answer's post, over the latency: {name}": pairs.ratio(*zip(*times))
-            for name, times in zip(runs, taken)}
+    return {name: {MEASURE: run} for name, run in runs.items()}
+
+
+def over_least_method(samples):
+    least = samples[MEASURE].get(LEAST)
+    return {f"From a completion to the answer's post: {name}, over {LEAST}'s {statistics.median(least):.2f} us":
+            pairs.ratio(times, least) for name, times in samples[MEASURE].items() if least and name != LEAST}
