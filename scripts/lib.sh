@@ -59,9 +59,10 @@ require_packages() {
     "${sudo[@]}" dnf install -qy "${names[@]}" >/dev/null || die "first, $(how_to_install "${missing[@]}")"
     return
   fi
-  "${sudo[@]}" apt-get update -qq >&2 || say "going on with the package lists as they are"
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq -o DPkg::Lock::Timeout=900 --no-install-recommends "${names[@]}" >/dev/null
+  # Commands that run side by side take turns, where apt itself would fail.
+  flock "$root/scripts" "${sudo[@]}" apt-get update -qq >&2 || say "going on with the package lists as they are"
+  flock "$root/scripts" "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${names[@]}" >/dev/null
 }
 
 # unpack_package PACKAGE FOLDER: gets a package's files without installing it, which takes no
@@ -115,7 +116,7 @@ configure_tree() {
 make_targets() {
   say "building in ${build_dir#"$root/"}"
   # Optimising GoogleTest's macros would take most of the build's time, and gain nothing.
-  make -C "$build_dir" --no-print-directory -j "$jobs" \
+  flock --close "$build_dir" make -C "$build_dir" --no-print-directory -j "$jobs" \
     --eval='test/%.o units/%_test.o units/%_tests.o: CXXFLAGS += -Og' "$@" >&2
 }
 
