@@ -31,6 +31,7 @@ await() {
 start_sluice() {
   local preload=
   [[ $SLUICE_TEST_DEVICE != soft ]] || preload=$SLUICE_SOFT_LIBRARY
+  : >"$1" # Or the caller could read an earlier process's words before this one has opened it.
   LD_PRELOAD=$preload "$SLUICE" "${@:2}" >"$1" 2>&1 &
   # shellcheck disable=SC2034
   started=$!
