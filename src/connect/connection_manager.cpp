@@ -221,11 +221,13 @@ Call& ConnectionManager::add(std::optional<SessionId> session, const session::Re
 }
 
 // With no port there is often no route either, or no answer, so other errors can have that cause
-// too. The port may be back by the time that they show.
+// too. The port may be back by the time that they show, and its routes may come after it.
 Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
   call.set_step("looking up the host");
   Task<std::vector<SocketAddress>> lookup = look_up(std::move(destination));
   const std::vector<SocketAddress> addresses = co_await lookup;
+  const Timers& timers = engine_.runtime().timers;
+  Instant routes_due = Instant::min();
   for (;;) {
     call.obstacle_ = call.ports_down();
     try {
@@ -239,12 +241,17 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
       if (!has_others && (code == Errc::network_down || code == Errc::timed_out))
         call.obstacle_ = thrown.error;
       if (!call.obstacle_) call.obstacle_ = call.ports_down();
-      if (!call.obstacle_) throw;
+      if (call.obstacle_) {
+        routes_due = Instant::max();
+      } else if (code != Errc::unreachable || timers.now() >= routes_due) {
+        throw;
+      }
     }
     call.set_step("waiting for a port to come up");
     do {
       co_await call.pause(std::chrono::milliseconds{100});
     } while (call.waits_for_port());
+    routes_due = std::min(routes_due, timers.now() + (call.options().peer_timeout / 4));
   }
 }
 

@@ -220,6 +220,20 @@ TEST_P(Outage, AndForTheServersPort) {
   expect_first_send_to_wait(Fault::servers_port);
 }
 
+TEST_P(Outage, AndForARouteThatComesAfterThePort) {
+  if (!in_guest() || scheme() != "ib") GTEST_SKIP() << "needs the Soft-RoCE guest, and ib://";
+  const Pair pair = start_strangers(60s);
+  set(pair, Fault::clients_port, true);
+  const Ticket send = pair.client.send_unexpected({});
+  std::this_thread::sleep_for(500ms);
+  run_shell("ip link set far up");
+  std::this_thread::sleep_for(1s);
+  EXPECT_FALSE(pair.client.is_reported(send));
+  set(pair, Fault::clients_port, false);
+  ASSERT_EQ(pair.client.finish(send), 0);
+  pair.server.take_unexpected({});
+}
+
 TEST_P(Outage, ButOnlyUntilTheDeadline) {
   const Pair pair = start_strangers(1s);
   set(pair, Fault::clients_port, true);
