@@ -242,12 +242,14 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
         call.obstacle_ = thrown.error;
       if (!call.obstacle_) call.obstacle_ = call.ports_down();
       if (call.obstacle_) {
+        call.set_step("waiting for a port to come up");
         routes_due = Instant::max();
-      } else if (code != Errc::unreachable || timers.now() >= routes_due) {
-        throw;
+      } else {
+        if (has_others || code != Errc::unreachable || timers.now() >= routes_due) throw;
+        call.set_step("waiting for a route");
+        call.obstacle_ = thrown.error;
       }
     }
-    call.set_step("waiting for a port to come up");
     do {
       co_await call.pause(std::chrono::milliseconds{100});
     } while (call.waits_for_port());
