@@ -1,8 +1,4 @@
 // On a path that carries small packets only, every handshake passes and every link gets stuck.
-#include <algorithm>
-#include <functional>
-#include <utility>
-
 #include "test/protocol/scene.hpp"
 
 namespace sluice::simulation {
@@ -30,18 +26,6 @@ class NarrowPath : public Scene {
     cluster.fabric().set_longest_message(std::nullopt);
   }
 
-  // Far sooner than a timeout would. It stops at `done`.
-  void fail_links_at_once(const Pair& way, const std::function<bool()>& done, Duration patience) {
-    const Node& sender = way.client.node;
-    std::uint64_t moved = sender.adapter_counts().bytes_moved;
-    const auto sabotage = [&] {
-      const std::uint64_t before = std::exchange(moved, sender.adapter_counts().bytes_moved);
-      if (moved - before > 200) faults.fail_queue_pair(way.server.node);
-      return done();
-    };
-    ASSERT_TRUE(cluster.run_until(sabotage, patience));
-  }
-
   // Each is long after the first link was lost, so one more in that row would end the session.
   void expect_to_survive_further_losses(const Pair& pair) {
     cluster.run_for(2 * kT);
@@ -53,12 +37,6 @@ class NarrowPath : public Scene {
     get_stuck(pair, 1);
     succeed(ops, kT);
     expect_same_session(pair);
-  }
-
-  static void expect_same_session(const Pair& pair) {
-    EXPECT_TRUE(pair.client.end->call.whole());
-    EXPECT_EQ(pair.client.node.count(Counter::connects), 1U);
-    EXPECT_EQ(pair.server.node.count(Counter::connects), 1U);
   }
 };
 INSTANTIATE_TEST_SUITE_P(, NarrowPath,
@@ -104,39 +82,6 @@ TEST_P(NarrowPath, EndsTheSessionThoughNewerWorkComesAndIsCancelled) {
     }
   }
   expect_connection_errors(oldest, 2 * kT);
-}
-
-TEST_P(NarrowPath, WhereLinksFailAtOnceRedialsSlowDownAndTheSessionEndsInTime) {
-  Node& server = node();
-  Address& looked_up = node().look_up(server);
-  for (const bool client_sends : {true, false}) {
-    const Pair pair = greet(looked_up);
-    const Pair way = client_sends ? pair : Pair{pair.server, pair.client};
-    const Ops ops = transfer(way.client, way.server, kBulk, kBulk);
-    looked_up.end->call.excuse();
-    const Instant began = cluster.now();
-    const std::uint64_t resumes = server.count(Counter::resumes);
-    fail_links_at_once(way, [&] { return std::ranges::none_of(ops, &Op::open); }, 3 * kT);
-    expect_connection_errors(ops, {});
-    EXPECT_GT(cluster.now() - began, kT);
-    EXPECT_GE(server.count(Counter::resumes) - resumes, kMostStuckLinks - 1);
-    EXPECT_LT(server.count(Counter::resumes) - resumes, 100U);
-    exchange(greet(looked_up));
-  }
-}
-
-TEST_P(NarrowPath, ManyLinksThatFailAtOnceAreForgottenOnceTheTransferGetsThrough) {
-  const Pair pair = connect({.adapter = "", .options = "peer_timeout_ms=100"});
-  Node& receiver = pair.server.node;
-  const Ops ops = transfer(pair.client, pair.server, kBulk, kBulk);
-  fail_links_at_once(pair, [&] { return receiver.count(Counter::resumes) > kMostStuckLinks; }, kT);
-  succeed(ops, kT);
-  cluster.run_for(150ms);  // The receipt is still kept, since nothing has asked for credits.
-
-  faults.fail_queue_pair(receiver);
-  succeed({&send_unexpected(pair.client, 10), &send_unexpected(pair.server, 10)}, kT);
-  cluster.run_for(kT);
-  expect_same_session(pair);
 }
 
 TEST_P(NarrowPath, IsForgottenOnceTheWorkGetsThrough) {

@@ -63,11 +63,6 @@ class Resume : public Scene {
     deliver({&send_unexpected(pair.client, 10), &send_unexpected(pair.server, 10)}, patience);
   }
 
-  static void expect_same_session(const Pair& pair) {
-    EXPECT_TRUE(pair.client.end->call.whole());
-    for (const Node* each : nodes_of(pair)) EXPECT_EQ(each->count(Counter::connects), 1U);
-  }
-
   // Strikes each end in turn, at every step. Returns how often the client has resumed.
   std::uint64_t ride_out(Fault fault, Duration time, Duration recovery = kReturn,
                          const char* options = "") {
@@ -438,6 +433,53 @@ TEST_P(Resume, HoldsAreKept) {
     flooded.takes_unexpected = true;
     deliver(flood, 500ms + kReturn);
   }
+  expect_same_session(pair);
+}
+
+// As on a path that carries small packets only.
+TEST_P(Resume, ResumesThatGetNothingThroughAreCapped) {
+  Node& server = node();
+  Address& looked_up = node().look_up(server);
+  for (const bool client_sends : {true, false}) {
+    const Pair pair = greet(looked_up);
+    const Pair way = client_sends ? pair : Pair{pair.server, pair.client};
+    Node& sender = way.client.node;
+    const Ops ops = transfer(way.client, way.server, 40'000, 40'000);
+    looked_up.end->call.excuse();
+    const Instant began = cluster.now();
+    const std::uint64_t resumes = sender.count(Counter::resumes);
+    std::uint64_t moved = sender.adapter_counts().bytes_moved;
+    const auto sabotage = [&] {
+      const std::uint64_t before = std::exchange(moved, sender.adapter_counts().bytes_moved);
+      if (moved - before > 200) faults.fail_queue_pair(way.server.node);
+      return std::ranges::none_of(ops, &Op::open);
+    };
+    cluster.run_until(sabotage, 3 * kT);
+    expect_connection_errors(ops, {});
+    EXPECT_GT(cluster.now() - began, kT);
+    EXPECT_GE(sender.count(Counter::resumes) - resumes, 7U);
+    EXPECT_LT(sender.count(Counter::resumes) - resumes, 100U);
+    exchange(greet(looked_up));
+  }
+}
+
+TEST_P(Resume, ATransferThatGetsThroughClearsTheResumesThatDidNot) {
+  const Pair pair = connect({.adapter = "", .options = "peer_timeout_ms=100"});
+  Node& receiver = pair.server.node;
+  const Ops ops = transfer(pair.client, pair.server, 40'000, 40'000);
+  std::uint64_t moved = pair.client.node.adapter_counts().bytes_moved;
+  const auto sabotage = [&] {
+    const std::uint64_t before =
+        std::exchange(moved, pair.client.node.adapter_counts().bytes_moved);
+    if (moved - before > 200) faults.fail_queue_pair(receiver);
+    return receiver.count(Counter::resumes) >= 9;
+  };
+  ASSERT_TRUE(cluster.run_until(sabotage, kT));
+  deliver(ops, kT);
+  cluster.run_for(150ms);  // The receipt is still kept, since nothing has asked for credits.
+
+  faults.fail_queue_pair(receiver);
+  greet_both_ways(pair, kReturn);
   expect_same_session(pair);
 }
 

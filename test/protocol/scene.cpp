@@ -117,6 +117,13 @@ void Scene::expect_outcome_of_lost_link(const Ops& ops, Duration patience) {
   resumes() ? succeed(ops, patience) : expect_connection_errors(ops, patience);
 }
 
+void Scene::expect_same_session(const Pair& pair) {
+  EXPECT_TRUE(pair.client.end->call.whole());
+  for (const Node* each : {&pair.client.node, &pair.server.node}) {
+    EXPECT_EQ(each->count(Counter::connects), 1U);
+  }
+}
+
 void Scene::exchange(const Pair& pair) {
   for (const std::size_t bytes : {std::size_t{100}, 2 * wire::kEagerBytes}) {
     succeed({&send(pair.client, 77, bytes), &receive(pair.server, 77, bytes),

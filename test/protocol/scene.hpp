@@ -78,6 +78,7 @@ class Scene : public testing::TestWithParam<Variant> {
   void expect_connection_errors(const Ops& ops, Duration patience);
   // Where sessions resume they succeed, and elsewhere they end with a connection error.
   void expect_outcome_of_lost_link(const Ops& ops, Duration patience);
+  static void expect_same_session(const Pair& pair);
   void exchange(const Pair& pair);
   // Steps until the adapters have moved that many more bytes.
   void move_bytes(std::size_t bytes);
