@@ -57,15 +57,16 @@ void SharedEngine::run_next_job() {
   protocol::Job& job = jobs_.take();
   if (waiters_ > 0) tell_news();  // What the last job finished must not wait for this one.
   if (!jobs_.empty()) call_crew_if_due();
-  const Instant began = now();
-  spin_.on_bulk_work(began);
   ++jobs_running_;
   mutex_.unlock();
+  // Handing the lock over can cost this thread its core, and more threads are no cure for that.
+  const Instant began = now();
   job.run();
-  const Duration took = now() - began;  // More threads are no cure for a wait for the lock.
+  const Instant ended = now();
   mutex_.lock();
   --jobs_running_;
-  usual_job_time_ += (took - usual_job_time_) / 8;
+  spin_.on_bulk_work(ended);
+  usual_job_time_ += (ended - began - usual_job_time_) / 8;
   engine_.scheduler().on_done(job);
   engine_.settle();
 }

@@ -4,13 +4,11 @@
 #include <poll.h>
 
 #include <array>
-#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <future>
 #include <latch>
 #include <mutex>
-#include <semaphore>
 #include <span>
 #include <thread>
 
@@ -182,17 +180,21 @@ TEST(SharedEngine, JobsRunSideBySideOnceTheyHaveProvedSlow) {
   EXPECT_FALSE(shared.engine().unsettled());
 }
 
-TEST(SharedEngine, AWaitForTheLockDoesNotMakeJobsSlow) {
-  // Its time passes only while another thread keeps the lock from one whose job is done.
+// Handing the lock over, or waiting for it, can take any time.
+TEST(SharedEngine, TimeAroundTheLockDoesNotMakeJobsSlow) {
+  // A second passes just before and just after each reading under the lock, and at no other time.
   struct : Clock {
     Instant now() const override {
-      const Instant reading = time.now();
-      if (job_is_done.exchange(false)) was_read.release();
-      return reading;
+      if (engine == nullptr) return time.now();
+      if (engine->try_lock()) {
+        engine->unlock_with_no_news();
+        return time.now();
+      }
+      time.advance(2s);
+      return time.now() - 1s;
     }
-    test::ManualClock time;
-    mutable std::atomic<bool> job_is_done = false;
-    mutable std::binary_semaphore was_read{0};
+    mutable test::ManualClock time;
+    SharedEngine* engine = nullptr;
   } clock;
   std::array<ScriptedJob, 3> jobs;
   Options options;
@@ -203,30 +205,14 @@ TEST(SharedEngine, AWaitForTheLockDoesNotMakeJobsSlow) {
     return std::ranges::distance(std::filesystem::directory_iterator{"/proc/self/task"});
   };
 
-  std::latch at_work{1};
-  std::latch is_kept_out{1};
-  std::latch all_done{1};
-  const std::jthread holder{[&] {
-    at_work.wait();
-    shared.lock();
-    is_kept_out.count_down();
-    EXPECT_TRUE(clock.was_read.try_acquire_for(30s));
-    clock.time.advance(1s);
-    shared.unlock_with_no_news();
-    all_done.wait();
-  }};
-  jobs[0].on_work = [&] {
-    at_work.count_down();
-    is_kept_out.wait();
-    clock.job_is_done = true;
-  };
   const auto before = threads();
+  clock.engine = &shared;
   {
     const std::scoped_lock lock{shared};
     for (ScriptedJob& job : jobs) shared.engine().scheduler().schedule(job);
   }
+  clock.engine = nullptr;
   EXPECT_LE(threads(), before);
-  all_done.count_down();
 }
 
 }  // namespace
