@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) $(BUNDLED_CPPFLAGS) -DFMT_HEADER_ONLY
-# -fno-plt saves a jump in each call to the C library, of which a small message makes five.
+# -fno-plt saves a jump in each call to the C library, of which each test call makes three.
 AM_CXXFLAGS = -std=c++20 -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt \
   -Wall -Wextra -Wconversion
 

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/uncancellable.hpp"
-
 namespace sluice::link {
 
 SendQueue::SendQueue(adapter::QueuePair& queue_pair, RequestPool& pool, Runtime& runtime)
@@ -69,11 +67,6 @@ Status SendQueue::post_staged(Tail tail) {
     if (Status waiting = on_refused(answer); !waiting) return waiting;
   }
   return {};
-}
-
-SendQueue::Answer SendQueue::ring_uncancellably(ibv_send_wr& first) {
-  const Uncancellable uncancellable;
-  return ring(first);
 }
 
 Status SendQueue::keep_inline(wire::Bytes message, Answer answer) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "adapter/adapter.hpp"
+#include "base/uncancellable.hpp"
 #include "link/send_window.hpp"
 #include "link/stall_meter.hpp"
 #include "link/work_request.hpp"
@@ -97,8 +98,11 @@ class SendQueue : Immovable {
     const int code = ibv_post_send(&queue_pair_.handle(), &first, &refused);
     return {code, refused};
   }
+  Answer ring_uncancellably(ibv_send_wr& first) {
+    const Uncancellable uncancellable;
+    return ring(first);
+  }
   Status post_staged(Tail tail);
-  Answer ring_uncancellably(ibv_send_wr& first);
   ibv_send_wr& chain(std::uint32_t count, Tail tail);
   void accept(std::uint32_t count, const ibv_send_wr* refused);
   Status on_refused(Answer answer);

@@ -42,6 +42,7 @@ class BufferList {
     return {static_cast<std::byte*>(const_cast<void*>(buffer)), bytes};
   }
 
+  static void copy(std::span<const std::byte> from, std::byte* to);
   void scatter_pieces(std::span<const std::byte> from) const;
 
   const void* single_ = nullptr;
@@ -74,19 +75,34 @@ class Cursor {
   std::size_t offset_ = 0;
 };
 
+// For a few words a call costs more than the copy, so they go as two moves that may overlap.
+inline void BufferList::copy(std::span<const std::byte> from, std::byte* to) {
+  const auto copy_both_ends = [&](std::size_t bytes) {
+    std::memcpy(to, from.data(), bytes);
+    std::memcpy(to + from.size() - bytes, from.last(bytes).data(), bytes);
+  };
+  if (from.size() >= 8 && from.size() <= 16) [[likely]] {
+    copy_both_ends(8);
+  } else if (from.size() > 16 && from.size() <= 32) {
+    copy_both_ends(16);
+  } else if (!from.empty()) {
+    std::memcpy(to, from.data(), from.size());
+  }
+}
+
 inline void BufferList::gather(Span to) const {
-  if (buffers_ != nullptr) {
+  if (buffers_ != nullptr) [[unlikely]] {
     Cursor{*this}.read(to.first(bytes_));
-  } else if (bytes_ > 0) {
-    std::memcpy(to.data(), single_, bytes_);
+  } else {
+    copy(piece(0), to.data());
   }
 }
 
 inline void BufferList::scatter(std::span<const std::byte> from) const {
-  if (buffers_ != nullptr) {
+  if (buffers_ != nullptr) [[unlikely]] {
     scatter_pieces(from);
-  } else if (!from.empty()) {
-    std::memcpy(piece(0).data(), from.data(), from.size());
+  } else {
+    copy(from, piece(0).data());
   }
 }
 

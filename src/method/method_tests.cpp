@@ -97,7 +97,7 @@ int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int
   } else if (operations.next_finished(context_id) == nullptr) [[likely]] {
     instance.shared().progress();
   }
-  request_announced_ = instance.engine().mailroom().next_unexpected_sender() != nullptr;
+  request_announced_ = instance.engine().mailroom().has_unexpected();
 
   for (bmi_op_id_t& id : ids) {
     Operation* const operation = operations.next_finished(context_id);
@@ -132,8 +132,7 @@ int Method::test_unexpected(std::span<bmi_method_unexpected_info> infos, int* co
   }
   const std::scoped_lock lock{*instance_};
   protocol::Mailroom& mailroom = instance_->engine().mailroom();
-  instance_->shared().wait(patience(idle_ms),
-                           [&] { return mailroom.next_unexpected_sender() != nullptr; });
+  instance_->shared().wait(patience(idle_ms), [&] { return mailroom.has_unexpected(); });
   request_announced_ = false;
   for (bmi_method_unexpected_info& info : infos) {
     protocol::Peer* const peer = mailroom.next_unexpected_sender();

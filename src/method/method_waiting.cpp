@@ -18,7 +18,7 @@ bool Method::has_neighbour() {
 void Method::await_report(protocol::ContextId context, int idle_ms) {
   protocol::Engine& engine = instance_->engine();
   const auto request_waits = [&] {
-    return engine.mailroom().next_unexpected_sender() != nullptr &&
+    return engine.mailroom().has_unexpected() &&
            wakes_for_unexpected_.load(std::memory_order_relaxed);
   };
   const bool stale_request = request_waits();

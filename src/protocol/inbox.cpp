@@ -38,7 +38,7 @@ void Inbox::refuse_too_large(Operation& receive, std::size_t bytes) {
   shared_.operations.fail(receive, Errc::message_too_large);
 }
 
-inline void Inbox::fill(Operation& receive, wire::Bytes payload) {
+[[gnu::always_inline]] inline void Inbox::fill(Operation& receive, wire::Bytes payload) {
   if (payload.size() > receive.posting.buffers.bytes()) [[unlikely]] {
     refuse_too_large(receive, payload.size());
     return;

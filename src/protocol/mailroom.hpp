@@ -57,8 +57,9 @@ class Mailroom : Immovable {
   void queue_unexpected(Arrival& arrival);
   void discard_unexpected_from(const Peer& peer);
   [[nodiscard]] std::uint64_t unexpected_arrivals() const { return unexpected_arrivals_; }
+  [[nodiscard]] bool has_unexpected() const { return !turns_.empty(); }
   [[nodiscard]] Peer* next_unexpected_sender() {
-    return turns_.empty() ? nullptr : &turns_.front().peer;
+    return has_unexpected() ? &turns_.front().peer : nullptr;
   }
   UnexpectedMessage take_unexpected();
   // False, with no harm done, if take_unexpected() did not hand this out.

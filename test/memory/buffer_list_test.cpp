@@ -53,5 +53,23 @@ TEST(BufferList, AShortMessageFillsThePiecesInOrderAndNothingElse) {
   EXPECT_EQ(gathered, "abc..");
 }
 
+TEST(BufferList, OneBufferIsCopiedExactlyAtEveryShortLength) {
+  std::string letters(48, ' ');
+  std::iota(letters.begin(), letters.end(), 'A');
+  for (std::size_t bytes = 0; bytes <= letters.size(); ++bytes) {
+    const std::string message = letters.substr(0, bytes);
+    const std::string framed = "." + message + ".";
+
+    std::string scattered(framed.size(), '.');
+    BufferList{&scattered[1], bytes}.scatter(std::as_bytes(std::span{message}));
+    EXPECT_EQ(scattered, framed);
+
+    std::string gathered(framed.size(), '.');
+    BufferList{message.data(), bytes}.gather(
+        std::as_writable_bytes(std::span{gathered}).subspan(1));
+    EXPECT_EQ(gathered, framed);
+  }
+}
+
 }  // namespace
 }  // namespace sluice::memory

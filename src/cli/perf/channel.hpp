@@ -42,7 +42,7 @@ class Channel {
   void send_note(const Buffer& note);
   void receive_note(Buffer& note);
 
-  void poll() {
+  [[gnu::always_inline]] void poll() {
     int count = 0;
     const int result = BMI_testcontext(kBatch, ids_.data(), &count, errors_.data(), sizes_.data(),
                                        users_.data(), idle_ms_, context_);
@@ -68,7 +68,7 @@ class Channel {
   }
 
   // Waits for a receive to complete, and returns its buffer.
-  Buffer& next_received() {
+  [[gnu::always_inline]] Buffer& next_received() {
     while (received_.empty()) poll();
     Buffer* const buffer = received_.back();
     received_.pop_back();
