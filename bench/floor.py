@@ -68,8 +68,12 @@ def over_plain_verbs(build, way=WITHIN_DEVICE):
         methods["stock"] = {"LD_PRELOAD": stock}
     ratios = collections.defaultdict(list)
     for _ in range(way.runs):
-        for name, environment in methods.items():
-            for measure, ratio in run_once(build, environment, way).items():
+        runs = {name: run_once(build, environment, way) for name, environment in methods.items()}
+        if stock:
+            runs["Sluice over stock"] = {measure: runs["Sluice"][measure] / runs["stock"][measure]
+                                         for measure in FLOORS if measure in runs["Sluice"]}
+        for name, run in runs.items():
+            for measure, ratio in run.items():
                 ratios[f"{name}, {measure}, {way.name}"].append(ratio)
     return {row: pairs.ratio(each, [1] * way.runs) for row, each in ratios.items()}
 
