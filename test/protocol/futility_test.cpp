@@ -84,6 +84,22 @@ TEST_P(NarrowPath, EndsTheSessionThoughNewerWorkComesAndIsCancelled) {
   expect_connection_errors(oldest, 2 * kT);
 }
 
+TEST_P(NarrowPath, EndsTheSessionOfAMessageAndATransferThatAreBothStuck) {
+  for (const bool same_way : {true, false}) {
+    const Pair pair = connect();
+    const Pair way = same_way ? pair : Pair{pair.server, pair.client};
+    Ops ops = transfer(pair.client, pair.server, kBulk, kBulk);
+    get_stuck(pair, kMostStuckLinks / 2);
+    narrow(pair);
+    ops.push_back(&receive(way.server, 100, kEager));
+    send(way.client, 100, kEager);
+
+    expect_connection_errors(ops, (kMostStuckLinks + 2) * kT);
+    cluster.fabric().set_longest_message(std::nullopt);
+    cluster.run_for(2 * kT);
+  }
+}
+
 TEST_P(NarrowPath, IsForgottenOnceTheWorkGetsThrough) {
   for (const std::size_t bytes : {kEager, kBulk}) {
     const Pair pair = connect();
