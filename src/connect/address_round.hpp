@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/clock.hpp"
@@ -27,20 +29,28 @@ class AddressRound {
   // For each step of the current try. Nothing if there is only one address.
   [[nodiscard]] std::optional<Duration> patience(Duration peer_timeout) const {
     if (addresses_.size() == 1) return std::nullopt;
-    const std::size_t round = std::min<std::size_t>(tries_ / addresses_.size(), 8);
-    return std::min<Duration>(peer_timeout / 4, std::chrono::seconds{1}) * (1U << round);
+    return std::min<Duration>(peer_timeout / 4, std::chrono::seconds{1}) *
+           (1U << std::min(silent_rounds_, 8U));
+  }
+
+  // A port's routes can come some time after the port.
+  void expect_routes_by(Instant due) { routes_due_ = due; }
+  // A try has found none. Returns whether one may still come, which is worth another round.
+  bool hope_for_route(Instant now) {
+    if (now < routes_due_) hope_ = std::max(hope_, Hope::route);
+    return now < routes_due_;
   }
 
   // Moves on, or returns what to give up with. A host that refuses at its first address is
   // there, so once all have been tried there is nothing to wait for. At another, a firewall may.
   std::optional<Error> on_failed(const Error& error, Instant now) {
-    silent_ = silent_ || error.code == Errc::timed_out || error.code == Errc::network_down;
+    if (error.code == Errc::timed_out || error.code == Errc::network_down) hope_ = Hope::patience;
     if (tries_ % addresses_.size() == 0) telling_ = error;
     const bool round_is_over = ++tries_ % addresses_.size() == 0;
     const bool worth_another =
-        addresses_.size() > 1 && silent_ && telling_.value().code != Errc::refused;
+        addresses_.size() > 1 && hope_ != Hope::none && telling_.value().code != Errc::refused;
     if (now >= deadline_ || (round_is_over && !worth_another)) return telling_;
-    if (round_is_over) silent_ = false;
+    if (round_is_over && std::exchange(hope_, Hope::none) == Hope::patience) ++silent_rounds_;
     return std::nullopt;
   }
   void on_reached() {
@@ -56,12 +66,17 @@ class AddressRound {
   }
 
  private:
+  // What could make the next round go better than this one.
+  enum class Hope : std::uint8_t { none, route, patience };
+
   std::vector<HostPort> addresses_;
   Instant deadline_;
   bool under_way_ = false;
   std::size_t tries_ = 0;
   std::size_t redials_ = 0;
-  bool silent_ = false;
+  unsigned silent_rounds_ = 0;
+  Hope hope_ = Hope::none;
+  Instant routes_due_ = Instant::min();
   std::optional<Error> telling_;  // The first address's, in this round.
 };
 

@@ -226,10 +226,13 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
   call.set_step("looking up the host");
   Task<std::vector<SocketAddress>> lookup = look_up(std::move(destination));
   const std::vector<SocketAddress> addresses = co_await lookup;
+  constexpr Duration kLookAgain = std::chrono::milliseconds{100};
   const Timers& timers = engine_.runtime().timers;
-  Instant routes_due = Instant::min();
+  const bool has_others = call.patience_.step.has_value();
+  const auto round = [&]() -> AddressRound& { return lines_.at(call.session_.value()).round; };
   for (;;) {
     call.obstacle_ = call.ports_down();
+    std::optional<Error> no_route;
     try {
       call.identity_ = new_identity();
       co_await dial_each_address(call, addresses);
@@ -237,23 +240,25 @@ Task<> ConnectionManager::dial_first(Call& call, HostPort destination) {
     } catch (const CallError& thrown) {
       const Errc code = thrown.error.code;
       if (call.state_ != Call::State::shaking || code == Errc::refused) throw;
-      const bool has_others = call.patience_.step.has_value();
       if (!has_others && (code == Errc::network_down || code == Errc::timed_out))
         call.obstacle_ = thrown.error;
       if (!call.obstacle_) call.obstacle_ = call.ports_down();
-      if (call.obstacle_) {
-        call.set_step("waiting for a port to come up");
-        routes_due = Instant::max();
-      } else {
-        if (has_others || code != Errc::unreachable || timers.now() >= routes_due) throw;
-        call.set_step("waiting for a route");
-        call.obstacle_ = thrown.error;
+      if (!call.obstacle_) {
+        if (code != Errc::unreachable || !round().hope_for_route(timers.now())) throw;
+        call.obstacle_ = no_route = thrown.error;
       }
     }
+    if (no_route) {
+      co_await call.pause(kLookAgain);
+      if (has_others) throw CallError{*no_route};  // Its turn comes again in the next round.
+      continue;
+    }
+    call.set_step("waiting for a port to come up");
+    engine_.runtime().log.write(LogLevel::debug, "a call to {} waits for a port", call.remote());
     do {
-      co_await call.pause(std::chrono::milliseconds{100});
+      co_await call.pause(kLookAgain);
+      round().expect_routes_by(timers.now() + (call.options().peer_timeout / 4));
     } while (call.waits_for_port());
-    routes_due = std::min(routes_due, timers.now() + (call.options().peer_timeout / 4));
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 namespace sluice::connect {
 namespace {
 
@@ -35,6 +37,36 @@ TEST(AddressRound, OnlyARefusalAtTheFirstEndsItAfterThatRound) {
     EXPECT_FALSE(round.on_failed({code, ""}, kStart));
   }
   EXPECT_EQ(round.on_failed({Errc::unknown_host, ""}, kStart).value().code, Errc::refused);
+}
+
+// Each address fails with its code. Returns whether there is to be another round.
+bool goes_on_after(AddressRound& round, const std::array<Errc, 3>& codes, Instant now) {
+  std::optional<Error> verdict;
+  for (const Errc code : codes) {
+    EXPECT_FALSE(verdict);
+    if (code == Errc::unreachable) round.hope_for_route(now);
+    verdict = round.on_failed({code, ""}, now);
+  }
+  return !verdict;
+}
+
+TEST(AddressRound, MissingRoutesAreWorthMoreRoundsUntilTheyAreDue) {
+  constexpr std::array kNoRoutes{Errc::unreachable, Errc::unreachable, Errc::unreachable};
+  AddressRound round{kThree, kStart + 10s};
+  EXPECT_FALSE(round.hope_for_route(kStart));
+  round.expect_routes_by(kStart + 2s);
+  EXPECT_TRUE(goes_on_after(round, kNoRoutes, kStart + 1s));
+  EXPECT_TRUE(goes_on_after(round, kNoRoutes, kStart + 1s));
+  EXPECT_FALSE(goes_on_after(round, kNoRoutes, kStart + 2s));
+}
+
+TEST(AddressRound, OnlyARoundWithASilentAddressAddsPatience) {
+  AddressRound round{kThree, kStart + 10s};
+  round.expect_routes_by(kStart + 2s);
+  EXPECT_TRUE(goes_on_after(round, {Errc::unreachable, Errc::refused, Errc::unreachable}, kStart));
+  EXPECT_EQ(round.patience(10s), 1s);
+  EXPECT_TRUE(goes_on_after(round, {Errc::timed_out, Errc::refused, Errc::unreachable}, kStart));
+  EXPECT_EQ(round.patience(10s), 2s);
 }
 
 TEST(AddressRound, EverySecondRedialGoesToOneOfTheOthers) {

@@ -220,26 +220,59 @@ TEST_P(Outage, AndForTheServersPort) {
   expect_first_send_to_wait(Fault::servers_port);
 }
 
-TEST_P(Outage, AndForARouteThatComesAfterThePort) {
-  if (!in_guest() || scheme() != "ib") GTEST_SKIP() << "needs the Soft-RoCE guest, and ib://";
-  const Pair pair = start_strangers(60s);
-  set(pair, Fault::clients_port, true);
-  const Ticket send = pair.client.send_unexpected({});
-  std::this_thread::sleep_for(500ms);
-  run_shell("ip link set far up");
-  std::this_thread::sleep_for(1s);
-  EXPECT_FALSE(pair.client.is_reported(send));
-  set(pair, Fault::clients_port, false);
-  ASSERT_EQ(pair.client.finish(send), 0);
-  pair.server.take_unexpected({});
-}
-
 TEST_P(Outage, ButOnlyUntilTheDeadline) {
   const Pair pair = start_strangers(1s);
   set(pair, Fault::clients_port, true);
   const Deadline deadline{1s};
   EXPECT_EQ(pair.client.finish(pair.client.send_unexpected({})), -BMI_ENETDOWN);
   EXPECT_TRUE(deadline.met());
+}
+
+class LateRoute : public Outage {
+ protected:
+  void SetUp() override {
+    if (!in_guest()) GTEST_SKIP() << "needs the Soft-RoCE guest";
+    Outage::SetUp();
+  }
+
+  Pair start(Clock::duration peer_timeout, const std::string& addresses) {
+    const Pair pair{start_near(peer_timeout),
+                    spawn({.options = settings(peer_timeout, "rxe7") + ",log=debug"})};
+    EXPECT_EQ(pair.client.look_up(addresses), 0);
+    return pair;
+  }
+  // The send meets a port that is down, and then one that has no route.
+  static Ticket send_before_route(Pair pair) {
+    set(pair, Fault::clients_port, true);
+    const Ticket send = pair.client.send_unexpected({});
+    EXPECT_TRUE(pair.client.logs("waits for a port"));
+    run_shell("ip link set far up");
+    return send;
+  }
+  static void expect_send_to_wait(Pair pair) {
+    const Ticket send = send_before_route(pair);
+    std::this_thread::sleep_for(1s);
+    EXPECT_FALSE(pair.client.is_reported(send));
+    set(pair, Fault::clients_port, false);
+    ASSERT_EQ(pair.client.finish(send), 0);
+    pair.server.take_unexpected({});
+  }
+};
+RUN_WIRED(LateRoute, kIbNative);
+
+TEST_P(LateRoute, AFirstConnectionWaitsForIt) { expect_send_to_wait(start(60s, far_address())); }
+
+TEST_P(LateRoute, SoDoesOneToAServerWithSeveralAddresses) {
+  expect_send_to_wait(start(60s, address(port_, "203.0.113.9") + "," + far_address()));
+}
+
+TEST_P(LateRoute, ButOnlyForAQuarterOfTheTimeout) {
+  const Pair pair = start(16s, far_address());
+  const Clock::time_point began = Clock::now();
+  EXPECT_EQ(pair.client.finish(send_before_route(pair)), -BMI_EHOSTUNREACH);
+  EXPECT_GE(Clock::now() - began, 4s);
+  EXPECT_LT(Clock::now() - began, 16s);
+  set(pair, Fault::clients_port, false);
 }
 
 using CmOutage = Outage;
