@@ -9,6 +9,7 @@ bin_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 noinst_PROGRAMS =
+EXTRA_PROGRAMS =
 check_LTLIBRARIES =
 check_PROGRAMS =
 pkginclude_HEADERS = include/bmi.h include/bmi-types.h include/sluice.h

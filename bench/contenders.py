@@ -99,8 +99,12 @@ def perftest(scale):
     }
 
 
+def ucx_prefix():
+    return os.environ.get("UCX_PREFIX", "/usr")
+
+
 def ucx_program():
-    return shutil.which("ucx_perftest", path=os.environ.get("UCX_PREFIX", "/usr") + "/bin")
+    return shutil.which("ucx_perftest", path=f"{ucx_prefix()}/bin")
 
 
 def ucx_command(test, size, open_sends, count, warm_up):

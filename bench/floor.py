@@ -1,11 +1,13 @@
-"""BMI's figures over those of plain verbs in the same two processes, from bench/floor.
+"""BMI's figures over those of plain verbs and of UCX in the same two processes, from bench/floor and bench/beside-ucx.
 
 floor.py BUILD OUTPUT measures them across a cable of the Soft-RoCE guest."""
 
 import collections
 import contextlib
 import dataclasses
+import itertools
 import json
+import os
 import socket
 import sys
 
@@ -28,18 +30,20 @@ class Way:
     turns: tuple = ()  # All, if none is named.
     server_prefix: tuple = ()
     client_prefix: tuple = ()
+    program: str = "floor"
 
 
 WITHIN_DEVICE = Way("in turns with plain verbs", "127.0.0.1", runs=11, rounds=5)
 ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=7, rounds=2,
                    turns=("raw bandwidth", "bandwidth", "read, waiting", "write, waiting"),
                    server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
+BESIDE_UCX = Way("in turns with UCX", "127.0.0.1", runs=25, rounds=12, program="beside-ucx")
 
 
 @contextlib.contextmanager
 def ends(build, environment, way):
     """The server, which sends in BMI's and the rendezvous' turns, and a function that runs the client."""
-    command = [f"{build}/bench/floor", f"ib://{way.host}:{contenders.free_port()}", str(way.rounds + 1)]
+    command = [f"{build}/bench/{way.program}", f"ib://{way.host}:{contenders.free_port()}", str(way.rounds + 1)]
     server, client = ([*way.server_prefix, *command, "server", *way.turns],
                       [*way.client_prefix, *command, "client", *way.turns])
     near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -75,6 +79,21 @@ def over_plain_verbs(build, way=WITHIN_DEVICE):
         for name, run in runs.items():
             for measure, ratio in run.items():
                 ratios[f"{name}, {measure}, {way.name}"].append(ratio)
+    return {row: pairs.ratio(each, [1] * way.runs) for row, each in ratios.items()}
+
+
+def over_ucx(build, emulated, way=BESIDE_UCX):
+    """Both use the libibverbs that comes with UCX, if one does."""
+    libraries = os.environ.get("LD_LIBRARY_PATH", f"{build}/.libs") + f":{contenders.ucx_prefix()}/lib"
+    environment = contenders.ucx_transports(emulated) | {"LD_LIBRARY_PATH": libraries, "UCX_LOG_FILE": "stderr",
+                                                         "UCX_WARN_UNUSED_ENV_VARS": "n"}
+    ratios = collections.defaultdict(list)
+    for _ in range(way.runs):
+        with ends(build, environment, way) as (_, take_turns):
+            turns = take_turns()
+        for ours, theirs in itertools.product(("latency", "latency, waiting"), ("thread-safe UCX", "UCX for one thread")):
+            ratios[f"Sluice's {ours}, over {theirs}, in turns"].append(
+                pairs.ratio(turns[ours][1:], turns[theirs][1:])["ratio"])
     return {row: pairs.ratio(each, [1] * way.runs) for row, each in ratios.items()}
 
 

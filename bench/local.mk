@@ -20,9 +20,15 @@ bench_turnaround_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
 noinst_PROGRAMS += bench/floor
 bench_floor_SOURCES = bench/floor.cpp bench/least_method.cpp bench/least_method.hpp \
-  bench/plain_verbs.hpp
+  bench/plain_verbs.hpp bench/turns.hpp
 bench_floor_LDFLAGS = $(RUN_IN_PLACE)
 bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)
+
+# Only on request, since nothing else needs UCX.
+EXTRA_PROGRAMS += bench/beside-ucx
+bench_beside_ucx_SOURCES = bench/beside_ucx.cpp
+bench_beside_ucx_LDFLAGS = $(RUN_IN_PLACE)
+bench_beside_ucx_LDADD = $(bench_floor_LDADD) -lucp
 
 noinst_PROGRAMS += bench/idle
 bench_idle_SOURCES = bench/idle.cpp bench/least_method.cpp

@@ -74,6 +74,11 @@ def main(build, rounds, output):
                "left_out": [name for name, how in everyone.items() if not how],
                "gains": floor.over_plain_verbs(build) | close_ratios | turnaround.over_least_method(turns),
                "slowest_over_fastest": fairness(sluice)}
+    if "UCX" in entrants:
+        try:
+            results["gains"] |= floor.over_ucx(build, emulated)
+        except contenders.Failed as error:
+            results["failures"]["UCX, in turns"] = str(error)
     if rings := ring_bytes(build):
         results["counts"] = {f"The provider's rings on {device}, KiB per peer": rings / 1024}
     with open(output, "w", encoding="utf-8") as file:

@@ -1,5 +1,5 @@
 # Built only by `./dev fuzz`, with Clang.
-EXTRA_PROGRAMS = test/fuzz-decoders test/fuzz-engine test/fuzz-handshake test/fuzz-parsers
+EXTRA_PROGRAMS += test/fuzz-decoders test/fuzz-engine test/fuzz-handshake test/fuzz-parsers
 EXTRA_DIST += test/fuzz/fuzz.hpp test/fuzz/words.dict
 fuzz_ldflags = $(RUN_IN_PLACE) -fsanitize=fuzzer
 
