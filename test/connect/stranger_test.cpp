@@ -84,7 +84,8 @@ TEST_P(Strangers, AFirstDialBeginsAgainWhenItsDeviceFails) {
   ASSERT_EQ(first.read(wire::kHelloBytes).size(), wire::kHelloBytes);
   client.run(fail_device);
   first.await_close();
-  EXPECT_EQ(port_.accept().read(wire::kHelloBytes).size(), wire::kHelloBytes);
+  const Socket second = port_.accept();  // Closing it would rightly fail the send.
+  EXPECT_EQ(second.read(wire::kHelloBytes).size(), wire::kHelloBytes);
   EXPECT_EQ(client.counter("failed_operations"), 0U);
 }
 
