@@ -15,7 +15,7 @@ check_PROGRAMS =
 pkginclude_HEADERS = include/bmi.h include/bmi-types.h include/sluice.h
 noinst_HEADERS = src/host/abi.hpp src/unit.hpp
 EXTRA_DIST = LICENSE
-CLEANFILES =
+CLEANFILES = $(EXTRA_PROGRAMS)
 
 # A test is a GoogleTest program or a script (*.sh), in one of the first two lists.
 PLAIN_TESTS =

@@ -2,16 +2,23 @@
 // and ucx_perftest's clock is too coarse, to tell a hundredth.
 #include <ucp/api/ucp.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "bench/turns.hpp"
 
 namespace sluice::bench {
 namespace {
+
+void check_ucx(ucs_status_t status, const char* what) {
+  if (status != UCS_OK) throw cli::Failure(fmt::format("{}: {}", what, ucs_status_string(status)));
+}
 
 // Tagged messages, with one receive posted while each send is on its way.
 class Ucx {
@@ -30,7 +37,7 @@ class Ucx {
     Clock::time_point start = Clock::now();
     for (cli::Duration& round_trip : round_trips) {
       while (!received_) ucp_worker_progress(worker_.get());
-      check(*received_ == UCS_OK, "a receive");
+      check_ucx(*received_, "a receive");
       const bool last = &round_trip == &round_trips.back();
       if (!client || !last) send();
       if (!last) receive();
@@ -50,23 +57,29 @@ class Ucx {
     features.field_mask = UCP_PARAM_FIELD_FEATURES;
     features.features = UCP_FEATURE_TAG;
     ucp_context_h context = nullptr;
-    check(ucp_init(&features, nullptr, &context) == UCS_OK, "ucp_init");
+    check_ucx(ucp_init(&features, nullptr, &context), "ucp_init");
     context_.reset(context);
 
     ucp_worker_params_t mode{};
     mode.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
     mode.thread_mode = threads;
     ucp_worker_h worker = nullptr;
-    check(ucp_worker_create(context, &mode, &worker) == UCS_OK, "ucp_worker_create");
+    check_ucx(ucp_worker_create(context, &mode, &worker), "ucp_worker_create");
     worker_.reset(worker);
+
+    // A UCX that was built without threads grants less than was asked, and still succeeds.
+    ucp_worker_attr_t granted{};
+    granted.field_mask = UCP_WORKER_ATTR_FIELD_THREAD_MODE;
+    check_ucx(ucp_worker_query(worker, &granted), "ucp_worker_query");
+    if (granted.thread_mode != threads) throw cli::Failure("this UCX was built without threads");
   }
 
   void connect(const soft::test::Partner& other) {
     ucp_address_t* own = nullptr;
     std::size_t bytes = 0;
     Address address{};
-    check(ucp_worker_get_address(worker_.get(), &own, &bytes) == UCS_OK && bytes <= address.size(),
-          "ucp_worker_get_address");
+    check_ucx(ucp_worker_get_address(worker_.get(), &own, &bytes), "ucp_worker_get_address");
+    if (bytes > address.size()) throw cli::Failure("UCX's address is too long");
     std::memcpy(address.data(), own, bytes);
     ucp_worker_release_address(worker_.get(), own);
     other.tell(address);
@@ -75,22 +88,24 @@ class Ucx {
     ucp_ep_params_t remote{};
     remote.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS;
     remote.address = reinterpret_cast<ucp_address_t*>(address.data());
-    check(ucp_ep_create(worker_.get(), &remote, &endpoint_) == UCS_OK, "ucp_ep_create");
+    check_ucx(ucp_ep_create(worker_.get(), &remote, &endpoint_), "ucp_ep_create");
   }
 
   void send() {
     void* const request = ucp_tag_send_nbx(endpoint_, out_.data(), out_.size(), kTag, &plain_);
     if (request == nullptr) return;
-    check(!UCS_PTR_IS_ERR(request), "ucp_tag_send_nbx");
+    if (UCS_PTR_IS_ERR(request)) check_ucx(UCS_PTR_STATUS(request), "ucp_tag_send_nbx");
     while (ucp_request_check_status(request) == UCS_INPROGRESS) ucp_worker_progress(worker_.get());
+    const ucs_status_t status = ucp_request_check_status(request);
     ucp_request_free(request);
+    check_ucx(status, "a send");
   }
 
   void receive() {
     received_.reset();
     void* const request =
         ucp_tag_recv_nbx(worker_.get(), in_.data(), in_.size(), kTag, ~ucp_tag_t{}, &calling_back_);
-    check(UCS_PTR_IS_PTR(request), "ucp_tag_recv_nbx");
+    if (UCS_PTR_IS_ERR(request)) check_ucx(UCS_PTR_STATUS(request), "ucp_tag_recv_nbx");
   }
 
   static ucp_request_param_t calling_back(Ucx& self) {
@@ -116,15 +131,25 @@ class Ucx {
   std::optional<ucs_status_t> received_;
 };
 
+struct Entrant {
+  std::string_view name;
+  std::function<double()> latency;
+};
+
 void race(const Turns& turns) {
   Bmi bmi{turns.other(), turns.role(), turns.address()};
   Ucx for_one_thread{turns.other(), turns.role(), UCS_THREAD_MODE_SINGLE};
   Ucx thread_safe{turns.other(), turns.role(), UCS_THREAD_MODE_MULTI};
+  auto order = std::to_array<Entrant>({
+      {"UCX for one thread", [&] { return for_one_thread.latency(); }},
+      {"latency", [&] { return bmi.measure(trial_of(Case::latency), 0); }},
+      {"thread-safe UCX", [&] { return thread_safe.latency(); }},
+      {"latency, waiting", [&] { return bmi.measure(trial_of(Case::latency), kIdleMs); }},
+  });
+  // Each round has another order, so that neither a place nor a forerunner favours one.
   turns.repeat([&] {
-    turns.take("UCX for one thread", [&] { return for_one_thread.latency(); });
-    turns.take("latency", [&] { return bmi.measure(trial_of(Case::latency), 0); });
-    turns.take("thread-safe UCX", [&] { return thread_safe.latency(); });
-    turns.take("latency, waiting", [&] { return bmi.measure(trial_of(Case::latency), kIdleMs); });
+    for (const Entrant& entrant : order) turns.take(entrant.name, entrant.latency);
+    std::ranges::next_permutation(order, {}, &Entrant::name);
   });
 }
 

@@ -37,7 +37,7 @@ WITHIN_DEVICE = Way("in turns with plain verbs", "127.0.0.1", runs=11, rounds=5)
 ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=7, rounds=2,
                    turns=("raw bandwidth", "bandwidth", "read, waiting", "write, waiting"),
                    server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
-BESIDE_UCX = Way("in turns with UCX", "127.0.0.1", runs=25, rounds=12, program="beside-ucx")
+BESIDE_UCX = Way("in turns with UCX", "127.0.0.1", runs=15, rounds=24, program="beside-ucx")  # 24 orders.
 
 
 @contextlib.contextmanager
@@ -83,7 +83,7 @@ def over_plain_verbs(build, way=WITHIN_DEVICE):
 
 
 def over_ucx(build, emulated, way=BESIDE_UCX):
-    """Both use the libibverbs that comes with UCX, if one does."""
+    """Both use the libraries that come with UCX, its libibverbs among them."""
     libraries = os.environ.get("LD_LIBRARY_PATH", f"{build}/.libs") + f":{contenders.ucx_prefix()}/lib"
     environment = contenders.ucx_transports(emulated) | {"LD_LIBRARY_PATH": libraries, "UCX_LOG_FILE": "stderr",
                                                          "UCX_WARN_UNUSED_ENV_VARS": "n"}

@@ -24,11 +24,11 @@ bench_floor_SOURCES = bench/floor.cpp bench/least_method.cpp bench/least_method.
 bench_floor_LDFLAGS = $(RUN_IN_PLACE)
 bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS)
 
-# Only on request, since nothing else needs UCX.
+# Only on request, so that a user's build needs no UCX.
 EXTRA_PROGRAMS += bench/beside-ucx
 bench_beside_ucx_SOURCES = bench/beside_ucx.cpp
 bench_beside_ucx_LDFLAGS = $(RUN_IN_PLACE)
-bench_beside_ucx_LDADD = $(bench_floor_LDADD) -lucp
+bench_beside_ucx_LDADD = $(bench_floor_LDADD) -lucp -lucs
 
 noinst_PROGRAMS += bench/idle
 bench_idle_SOURCES = bench/idle.cpp bench/least_method.cpp

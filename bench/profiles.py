@@ -70,7 +70,7 @@ def profile_file_operations(build):
     """Without spinning, which would count the waits as Sluice's work."""
     with filesystem.scratch_folder():
         system = filesystem.FileSystem("Sluice", build, "rxe", options="spin_us=0")
-        race = ProfiledRace([system], 4, ", 1, (?!small)")
+        race = ProfiledRace([system], 4, r"\d, (?!small)")
         race.through_library(1)
         race.through_mount(1)
 

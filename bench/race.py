@@ -72,7 +72,7 @@ def main(build, rounds, output):
     turns, turn_failures = race(turnaround.entrants(build, emulated), 3 * int(rounds))
     results = {"device": device, "samples": samples, "failures": failures | close_failures | turn_failures,
                "left_out": [name for name, how in everyone.items() if not how],
-               "gains": floor.over_plain_verbs(build) | close_ratios | turnaround.over_least_method(turns),
+               "gains": floor.over_plain_verbs(build) | close_ratios | turnaround.ratios(turns),
                "slowest_over_fastest": fairness(sluice)}
     if "UCX" in entrants:
         try:

@@ -10,6 +10,7 @@ import pairs
 
 LEAST = "the least method"
 TURNS = {"plain verbs": "raw latency", LEAST: "latency of the least method", "Sluice": "latency"}
+COMPARED = (("plain verbs", LEAST), ("UCX", LEAST), ("Sluice", LEAST), ("Sluice", "UCX"))
 MEASURE = "turnaround"
 
 
@@ -34,7 +35,7 @@ def entrants(build, emulated):
     return {name: {MEASURE: run} for name, run in runs.items()}
 
 
-def over_least_method(samples):
-    least = samples[MEASURE].get(LEAST)
-    return {f"From a completion to the answer's post: {name}, over {LEAST}'s {statistics.median(least):.2f} us":
-            pairs.ratio(times, least) for name, times in samples[MEASURE].items() if least and name != LEAST}
+def ratios(samples):
+    times = samples[MEASURE]
+    return {f"From a completion to the answer's post: {one}, over {other}'s {statistics.median(times[other]):.2f} us":
+            pairs.ratio(times[one], times[other]) for one, other in COMPARED if times[one] and times[other]}

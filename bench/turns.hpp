@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "bench/plain_verbs.hpp"
@@ -32,7 +33,7 @@ class Turns {
     for (int left = std::stoi(words_[1]); left > 0; --left) round();
     meet();  // In some turns only one end works, and it needs the other's queue pair until then.
   }
-  void take(const char* name, auto&& measure) const {
+  void take(std::string_view name, auto&& measure) const {
     const auto chosen = std::span{words_}.subspan(3);
     if (!chosen.empty() && std::ranges::count(chosen, name) == 0) return;
     meet();
