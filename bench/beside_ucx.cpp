@@ -20,6 +20,11 @@ void check_ucx(ucs_status_t status, const char* what) {
   if (status != UCS_OK) throw cli::Failure(fmt::format("{}: {}", what, ucs_status_string(status)));
 }
 
+void check_request(const void* request, const char* what) {
+  if (UCS_PTR_IS_ERR(request)) check_ucx(UCS_PTR_STATUS(request), what);
+  if (request == nullptr) throw cli::Failure(fmt::format("{} gave no request", what));
+}
+
 // Tagged messages, with one receive posted while each send is on its way.
 class Ucx {
  public:
@@ -94,9 +99,11 @@ class Ucx {
   void send() {
     void* const request = ucp_tag_send_nbx(endpoint_, out_.data(), out_.size(), kTag, &plain_);
     if (request == nullptr) return;
-    if (UCS_PTR_IS_ERR(request)) check_ucx(UCS_PTR_STATUS(request), "ucp_tag_send_nbx");
-    while (ucp_request_check_status(request) == UCS_INPROGRESS) ucp_worker_progress(worker_.get());
-    const ucs_status_t status = ucp_request_check_status(request);
+    check_request(request, "ucp_tag_send_nbx");
+    ucs_status_t status{};
+    while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS) {
+      ucp_worker_progress(worker_.get());
+    }
     ucp_request_free(request);
     check_ucx(status, "a send");
   }
@@ -105,7 +112,7 @@ class Ucx {
     received_.reset();
     void* const request =
         ucp_tag_recv_nbx(worker_.get(), in_.data(), in_.size(), kTag, ~ucp_tag_t{}, &calling_back_);
-    if (UCS_PTR_IS_ERR(request)) check_ucx(UCS_PTR_STATUS(request), "ucp_tag_recv_nbx");
+    check_request(request, "ucp_tag_recv_nbx");
   }
 
   static ucp_request_param_t calling_back(Ucx& self) {
