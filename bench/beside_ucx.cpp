@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string_view>
 
 #include "bench/turns.hpp"
@@ -144,6 +145,8 @@ struct Entrant {
 };
 
 void race(const Turns& turns) {
+  LeastMethod least;
+  least.connect(turns.other());
   Bmi bmi{turns.other(), turns.role(), turns.address()};
   Ucx for_one_thread{turns.other(), turns.role(), UCS_THREAD_MODE_SINGLE};
   Ucx thread_safe{turns.other(), turns.role(), UCS_THREAD_MODE_MULTI};
@@ -151,12 +154,15 @@ void race(const Turns& turns) {
       {"UCX for one thread", [&] { return for_one_thread.latency(); }},
       {"latency", [&] { return bmi.measure(trial_of(Case::latency), 0); }},
       {"thread-safe UCX", [&] { return thread_safe.latency(); }},
+      {"least method", [&] { return bmi.latency_of(least); }},
       {"latency, waiting", [&] { return bmi.measure(trial_of(Case::latency), kIdleMs); }},
   });
-  // Each round has another order, so that neither a place nor a forerunner favours one.
+  // Both ends draw the same order for each round, so that no place or forerunner favours one.
+  std::seed_seq seed(turns.address().begin(), turns.address().end());
+  std::mt19937 draws{seed};
   turns.repeat([&] {
+    std::ranges::shuffle(order, draws);
     for (const Entrant& entrant : order) turns.take(entrant.name, entrant.latency);
-    std::ranges::next_permutation(order, {}, &Entrant::name);
   });
 }
 

@@ -1,7 +1,6 @@
 // Races BMI against plain verbs in turns, so that its figures have a floor to stand beside.
 #include <cstdio>
 
-#include "bench/least_method.hpp"
 #include "bench/turns.hpp"
 
 namespace sluice::bench {
@@ -17,6 +16,7 @@ Trial write_flow() {
 
 void race(const Turns& turns) {
   PlainVerbs verbs{turns.other(), turns.role()};
+  PlainVerbs paced{turns.other(), turns.role(), kSluicesOnSoftRoce};
   LeastMethod least;
   least.connect(turns.other());
   Bmi bmi{turns.other(), turns.role(), turns.address()};
@@ -24,10 +24,7 @@ void race(const Turns& turns) {
     turns.take("latency", [&] { return bmi.measure(trial_of(Case::latency), 0); });
     turns.take("raw latency", [&] { return verbs.latency(); });
     if (LeastMethod::can_stand_in()) {
-      turns.take("latency of the least method", [&] {
-        const LeastMethod::StandingIn standing_in{least};
-        return bmi.bare_latency();
-      });
+      turns.take("latency of the least method", [&] { return bmi.latency_of(least); });
     }
     turns.take("latency, waiting", [&] { return bmi.measure(trial_of(Case::latency), kIdleMs); });
     turns.take("bandwidth", [&] { return bmi.measure(trial_of(Case::bandwidth), 0); });
@@ -35,6 +32,8 @@ void race(const Turns& turns) {
     turns.take("plain writes to a receiver that polls",
                [&] { return verbs.bandwidth_to_poller(); });
     turns.take("plain rendezvous", [&] { return verbs.rendezvous(); });
+    turns.take("paced rendezvous", [&] { return paced.rendezvous(); });
+    turns.take("paced read flow", [&] { return paced.flows(); });
     turns.take("plain read flow", [&] { return verbs.flows(); });
     turns.take("read, waiting", [&] { return bmi.measure(trial_of(Case::read), kIdleMs); });
     turns.take("read", [&] { return bmi.measure(trial_of(Case::read), 0); });

@@ -17,6 +17,9 @@ import rails
 
 FLOORS = {"latency": "latency of the least method", "bandwidth": "plain rendezvous", "read, waiting": "plain read flow",
           "write, waiting": "plain write flow"}
+PACED_FLOORS = {"bandwidth": "paced rendezvous", "read, waiting": "paced read flow"}
+RIVALS_OF_UCX = {"latency": "Sluice's latency", "latency, waiting": "Sluice's latency, waiting",
+                 "least method": "The least method's latency"}
 CABLE_MEGABITS = 100  # On a faster one, plain rendezvous falls well short of plain writes in the guest.
 
 
@@ -37,7 +40,7 @@ WITHIN_DEVICE = Way("in turns with plain verbs", "127.0.0.1", runs=11, rounds=5)
 ACROSS_CABLE = Way("across a cable", rails.SERVER, runs=7, rounds=2,
                    turns=("raw bandwidth", "bandwidth", "read, waiting", "write, waiting"),
                    server_prefix=("on-rxe0",), client_prefix=("on-rxe1",))
-BESIDE_UCX = Way("in turns with UCX", "127.0.0.1", runs=15, rounds=24, program="beside-ucx")  # 24 orders.
+BESIDE_UCX = Way("in turns with UCX", "127.0.0.1", runs=15, rounds=24, program="beside-ucx")
 
 
 @contextlib.contextmanager
@@ -61,8 +64,9 @@ def run_once(build, environment, way):
 
     return ({measure: over(measure, "raw latency" if "latency" in measure else "raw bandwidth")
              for measure in turns if not measure.startswith("raw")} |
-            {f"{measure}, over its floor": over(measure, floor) for measure, floor in FLOORS.items()
-             if floor in turns})
+            {f"{measure}, over its {kind}": over(measure, floor)
+             for kind, floors in (("floor", FLOORS), ("paced floor", PACED_FLOORS))
+             for measure, floor in floors.items() if floor in turns})
 
 
 def over_plain_verbs(build, way=WITHIN_DEVICE):
@@ -91,9 +95,8 @@ def over_ucx(build, emulated, way=BESIDE_UCX):
     for _ in range(way.runs):
         with ends(build, environment, way) as (_, take_turns):
             turns = take_turns()
-        for ours, theirs in itertools.product(("latency", "latency, waiting"), ("thread-safe UCX", "UCX for one thread")):
-            ratios[f"Sluice's {ours}, over {theirs}, in turns"].append(
-                pairs.ratio(turns[ours][1:], turns[theirs][1:])["ratio"])
+        for (ours, name), theirs in itertools.product(RIVALS_OF_UCX.items(), ("thread-safe UCX", "UCX for one thread")):
+            ratios[f"{name}, over {theirs}, in turns"].append(pairs.ratio(turns[ours][1:], turns[theirs][1:])["ratio"])
     return {row: pairs.ratio(each, [1] * way.runs) for row, each in ratios.items()}
 
 

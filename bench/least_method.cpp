@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 
 #include "base/uncancellable.hpp"
@@ -19,6 +20,12 @@ sluice::bench::LeastMethod* stand_in = nullptr;
 // Inline, so that it costs a comparison and no call.
 void require(bool holds) {
   if (!holds) throw std::logic_error("the least method met something that it cannot do");
+}
+
+sluice::verbs::Doorbell doorbell_of(ibv_context& context) {
+  ibv_device_attr limits{};
+  require(ibv_query_device(&context, &limits) == 0);
+  return sluice::verbs::identify_provider(limits, ibv_get_device_name(context.device)).doorbell;
 }
 
 }  // namespace
@@ -61,7 +68,9 @@ LeastMethod::StandingIn::StandingIn(LeastMethod& method) : sluices_slots_{slots}
 
 LeastMethod::StandingIn::~StandingIn() { slots = sluices_slots_; }
 
-LeastMethod::LeastMethod() { require(events_.add(node_.channel->fd).has_value()); }
+LeastMethod::LeastMethod() : doorbell_{doorbell_of(*node_.context)} {
+  require(events_.add(node_.channel->fd).has_value());
+}
 
 void LeastMethod::connect(const soft::test::Partner& other) {
   connect_at_full_mtu(node_, other);
@@ -79,6 +88,8 @@ inline void LeastMethod::send(const void* buffer, std::size_t bytes, bmi_msg_tag
 
   ibv_sge piece{reinterpret_cast<std::uintptr_t>(&message),
                 static_cast<std::uint32_t>(sizeof(Header) + bytes), 0};
+  std::optional<Uncancellable> uncancellable;
+  if (doorbell_ != verbs::Doorbell::quiet) uncancellable.emplace();
   require(post_inline(*node_.qp, piece, sent_));
 }
 

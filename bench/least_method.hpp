@@ -10,6 +10,7 @@
 #include "progress/futex.hpp"
 #include "protocol/match_table.hpp"
 #include "test/soft/rig.hpp"
+#include "verbs/providers.hpp"
 #include "wire/message.hpp"
 
 namespace sluice::bench {
@@ -67,6 +68,7 @@ class LeastMethod : Immovable {
 
   soft::test::Node node_{{.cap = {64, kBuffers, 1, 1, sizeof(Message)}}};
   soft::test::Buffer& buffers_ = node_.buffer(soft::test::Bytes(kBuffers * wire::kMessageBytes));
+  verbs::Doorbell doorbell_;
   ReadySet events_ = ReadySet::create().value();
   progress::FairMutex mutex_;
   protocol::MatchTable<Receive, &Receive::match, protocol::KeysOf::this_process> waiting_{0};

@@ -26,7 +26,7 @@ bench_floor_LDADD = test/libsoft-rig.la $(bench_stream_LDADD) $(CONFORMANCE_LIBS
 
 # Only on request, so that a user's build needs no UCX.
 EXTRA_PROGRAMS += bench/beside-ucx
-bench_beside_ucx_SOURCES = bench/beside_ucx.cpp
+bench_beside_ucx_SOURCES = bench/beside_ucx.cpp bench/least_method.cpp
 bench_beside_ucx_LDFLAGS = $(RUN_IN_PLACE)
 bench_beside_ucx_LDADD = $(bench_floor_LDADD) -lucp -lucs
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <deque>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -36,10 +37,19 @@ inline double bandwidth_since(Clock::time_point start) {
   return kTransfers * kTransferBytes / cli::to_seconds(Clock::now() - start);
 }
 
-inline void connect_at_full_mtu(const soft::test::Node& node, const soft::test::Partner& other) {
+// How a connection posts its writes, and when its adapter sends them again.
+struct Pacing {
+  std::uint32_t write_bytes = kTransferBytes;
+  std::optional<std::size_t> most_writes{};  // In flight. Each is then signalled.
+  std::uint8_t ack_timeout = soft::test::Tuning{}.timeout;
+};
+inline constexpr Pacing kSluicesOnSoftRoce{32 * 1024, 4, 14};
+
+inline void connect_at_full_mtu(const soft::test::Node& node, const soft::test::Partner& other,
+                                const Pacing& pacing = {}) {
   ibv_port_attr port{};
   check(ibv_query_port(node.context, node.port_number, &port) == 0, "ibv_query_port");
-  other.connect(node, {.mtu = port.active_mtu});
+  other.connect(node, {.mtu = port.active_mtu, .timeout = pacing.ack_timeout});
 }
 
 // Every 16th is signalled.
@@ -63,8 +73,9 @@ inline bool post_inline(ibv_qp& queue_pair, ibv_sge& message, std::uint64_t ordi
 // One connection, used as perftest uses it.
 class PlainVerbs {
  public:
-  PlainVerbs(const soft::test::Partner& other, Role role) : role_{role} {
-    connect_at_full_mtu(node_, other);
+  PlainVerbs(const soft::test::Partner& other, Role role, const Pacing& pacing = {})
+      : role_{role}, pacing_{pacing} {
+    connect_at_full_mtu(node_, other, pacing);
     for (std::uint32_t i = 0; i < kReceives; ++i) receive();
     other.tell(soft::test::Target{memory_.address(), memory_.mr->rkey});
     target_ = other.hear<soft::test::Target>();
@@ -147,6 +158,10 @@ class PlainVerbs {
     std::uint64_t sends;
     std::uint64_t grants;
   };
+  struct Grant {
+    std::uint32_t key;
+    std::uint32_t written_bytes = 0;
+  };
 
   void transfer(std::uint64_t count, MostOpen most) {
     role_ == Role::client ? grant_transfers(count, most.grants)
@@ -177,26 +192,41 @@ class PlainVerbs {
 
   // A write, its done message and any announcements that are due go out with one doorbell.
   void write_transfers(std::uint64_t count, std::uint64_t most_open) {
-    std::vector<Work> chain;
     for (std::uint64_t announced = 0, confirmed = 0; confirmed < count;) {
+      std::vector<Work> chain = writes_due();
       for (; announced < std::min(count, confirmed + most_open); ++announced) {
         chain.push_back(message(kAnnouncement));
       }
       if (!chain.empty()) {
-        check(soft::test::try_post(node_.qp, std::exchange(chain, {})).code == 0, "ibv_post_send");
+        check(soft::test::try_post(node_.qp, std::move(chain)).code == 0, "ibv_post_send");
       }
       std::array<ibv_wc, kReceives> batch;
       for (const ibv_wc& completion : await_completions(batch)) {
+        if (completion.opcode == IBV_WC_RDMA_WRITE) --signalled_writes_;
         if (completion.opcode != IBV_WC_RECV) continue;
         receive();
         if (const std::uint32_t key = key_in(completion); key != 0) {
-          chain.push_back(Work::write(0, {memory_.whole()}, target_.address, key).flags(0));
-          chain.push_back(message(0));
+          grants_.push_back({key});
         } else {
           ++confirmed;
         }
       }
     }
+  }
+  std::vector<Work> writes_due() {
+    std::vector<Work> chain;
+    while (!grants_.empty() && signalled_writes_ != pacing_.most_writes) {
+      auto& [key, written] = grants_.front();
+      chain.push_back(Work::write(0, {memory_.piece(written, pacing_.write_bytes)},
+                                  target_.address + written, key)
+                          .flags(pacing_.most_writes ? unsigned{IBV_SEND_SIGNALED} : 0));
+      if (pacing_.most_writes) ++signalled_writes_;
+      written += pacing_.write_bytes;
+      if (written < kTransferBytes) continue;
+      chain.push_back(message(0));
+      grants_.pop_front();
+    }
+    return chain;
   }
   Work message(std::uint32_t key) {
     return Work::send(0, {small_})
@@ -236,12 +266,15 @@ class PlainVerbs {
   }
 
   Role role_;
+  Pacing pacing_;
   soft::test::Node node_{{.cap = {64, kReceives, 1, 1, 48}}};
   soft::test::Buffer& memory_ = node_.buffer(soft::test::pattern(kTransferBytes));
   ibv_sge small_ = memory_.piece(0, kSmallBytes);
   soft::test::Target target_{};
   std::vector<std::byte> flow_buffers_ = std::vector<std::byte>(kOpenTransfers * kTransferBytes);
   std::uint64_t sends_ = 0;
+  std::deque<Grant> grants_;
+  std::size_t signalled_writes_ = 0;  // Whose completions have not been polled.
 };
 
 }  // namespace sluice::bench

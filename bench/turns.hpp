@@ -13,11 +13,17 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/least_method.hpp"
 #include "bench/plain_verbs.hpp"
 #include "cli/failure.hpp"
 #include "cli/perf/exercise.hpp"
 
 namespace sluice::bench {
+
+inline void meet(const soft::test::Partner& other) {
+  other.tell(true);
+  check(other.hear<bool>(), "meeting the other end");
+}
 
 class Turns {
  public:
@@ -31,22 +37,18 @@ class Turns {
 
   void repeat(auto&& round) const {
     for (int left = std::stoi(words_[1]); left > 0; --left) round();
-    meet();  // In some turns only one end works, and it needs the other's queue pair until then.
+    meet(other_);  // In some turns only one end works, and it needs the other's queue pair until
+                   // then.
   }
   void take(std::string_view name, auto&& measure) const {
     const auto chosen = std::span{words_}.subspan(3);
     if (!chosen.empty() && std::ranges::count(chosen, name) == 0) return;
-    meet();
+    meet(other_);
     const double figure = measure();
     if (role() == Role::client) fmt::print("{}\t{}\n", name, figure);
   }
 
  private:
-  void meet() const {
-    other_.tell(true);
-    check(other_.hear<bool>(), "the other's turn");
-  }
-
   std::vector<std::string> words_;
   soft::test::Partner other_{STDIN_FILENO};
 };
@@ -67,9 +69,8 @@ inline Trial trial_of(Case which) {
 class Bmi {
  public:
   Bmi(const soft::test::Partner& other, Role role, const std::string& address)
-      : role_{role}, session_{role, address} {
-    other.tell(true);
-    check(other.hear<bool>(), "the other's start");
+      : other_{other}, role_{role}, session_{role, address} {
+    meet(other);
     if (role == Role::client) {
       cli::perf::Channel channel{context_, peer_, kIdleMs};
       channel.send_unexpected(note_);
@@ -92,8 +93,9 @@ class Bmi {
     return run(trial, idle_ms);
   }
 
-  // With no notes around it, so that a method which knows only this exercise can stand in.
-  double bare_latency() {
+  // With no notes around it, since that method knows only this exercise.
+  double latency_of(LeastMethod& least) {
+    const LeastMethod::StandingIn standing_in{least};
     const Trial trial = trial_of(Case::latency);
     cli::perf::Channel channel{context_, peer_, 0};
     cli::perf::Exercise exercise{session_, channel, trial, role_};
@@ -105,6 +107,7 @@ class Bmi {
   double run(const Trial& trial, int idle_ms) {
     cli::perf::Channel channel{context_, peer_, idle_ms};
     cli::perf::Exercise exercise{session_, channel, trial, role_};
+    meet(other_);  // Asleep: polling while the other end prepares would show in a profile.
     if (role_ == Role::server) channel.send_note(note_);
     channel.receive_note(note_);
     const Clock::time_point start = Clock::now();
@@ -117,6 +120,7 @@ class Bmi {
     return figure;
   }
 
+  const soft::test::Partner& other_;
   Role role_;
   cli::Session session_;
   cli::Context context_;
