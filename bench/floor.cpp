@@ -32,8 +32,10 @@ void race(const Turns& turns) {
     turns.take("plain writes to a receiver that polls",
                [&] { return verbs.bandwidth_to_poller(); });
     turns.take("plain rendezvous", [&] { return verbs.rendezvous(); });
-    turns.take("paced rendezvous", [&] { return paced.rendezvous(); });
-    turns.take("paced read flow", [&] { return paced.flows(); });
+    if (paced.is_on_soft_roce()) {
+      turns.take("paced rendezvous", [&] { return paced.rendezvous(); });
+      turns.take("paced read flow", [&] { return paced.flows(); });
+    }
     turns.take("plain read flow", [&] { return verbs.flows(); });
     turns.take("read, waiting", [&] { return bmi.measure(trial_of(Case::read), kIdleMs); });
     turns.take("read", [&] { return bmi.measure(trial_of(Case::read), 0); });

@@ -64,8 +64,8 @@ def run_once(build, environment, way):
 
     return ({measure: over(measure, "raw latency" if "latency" in measure else "raw bandwidth")
              for measure in turns if not measure.startswith("raw")} |
-            {f"{measure}, over its {kind}": over(measure, floor)
-             for kind, floors in (("floor", FLOORS), ("paced floor", PACED_FLOORS))
+            {f"{measure}, over {kind}": over(measure, floor)
+             for kind, floors in (("its floor", FLOORS), ("a floor paced as Sluice is", PACED_FLOORS))
              for measure, floor in floors.items() if floor in turns})
 
 

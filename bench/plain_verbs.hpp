@@ -43,7 +43,9 @@ struct Pacing {
   std::optional<std::size_t> most_writes{};  // In flight. Each is then signalled.
   std::uint8_t ack_timeout = soft::test::Tuning{}.timeout;
 };
-inline constexpr Pacing kSluicesOnSoftRoce{32 * 1024, 4, 14};
+// At most 128 KiB in flight, and 67 ms for an acknowledgement.
+inline constexpr Pacing kSluicesOnSoftRoce{
+    .write_bytes = 32 * 1024, .most_writes = 4, .ack_timeout = 14};
 
 inline void connect_at_full_mtu(const soft::test::Node& node, const soft::test::Partner& other,
                                 const Pacing& pacing = {}) {
@@ -80,6 +82,8 @@ class PlainVerbs {
     other.tell(soft::test::Target{memory_.address(), memory_.mr->rkey});
     target_ = other.hear<soft::test::Target>();
   }
+
+  [[nodiscard]] bool is_on_soft_roce() const { return node_.is_rxe(); }
 
   double latency() {
     std::vector<cli::Duration> round_trips(kRoundTrips);
@@ -181,6 +185,7 @@ class PlainVerbs {
       if (await_message() == kAnnouncement) {
         ++announced;
       } else {
+        check(!keys.empty(), "a done message's grant");  // Soft-RoCE can repeat a send.
         send();
         check(ibv_dereg_mr(keys.front()) == 0, "ibv_dereg_mr");
         keys.pop_front();
@@ -215,7 +220,7 @@ class PlainVerbs {
   }
   std::vector<Work> writes_due() {
     std::vector<Work> chain;
-    while (!grants_.empty() && signalled_writes_ != pacing_.most_writes) {
+    while (!grants_.empty() && signalled_writes_ < pacing_.most_writes.value_or(SIZE_MAX)) {
       auto& [key, written] = grants_.front();
       chain.push_back(Work::write(0, {memory_.piece(written, pacing_.write_bytes)},
                                   target_.address + written, key)

@@ -93,8 +93,9 @@ class Bmi {
     return run(trial, idle_ms);
   }
 
-  // With no notes around it, since that method knows only this exercise.
+  // With no notes around it, since the least method knows only this exercise.
   double latency_of(LeastMethod& least) {
+    check(LeastMethod::can_stand_in(), "taking Sluice's place");
     const LeastMethod::StandingIn standing_in{least};
     const Trial trial = trial_of(Case::latency);
     cli::perf::Channel channel{context_, peer_, 0};
