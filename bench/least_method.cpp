@@ -22,12 +22,6 @@ void require(bool holds) {
   if (!holds) throw std::logic_error("the least method met something that it cannot do");
 }
 
-sluice::verbs::Doorbell doorbell_of(ibv_context& context) {
-  ibv_device_attr limits{};
-  require(ibv_query_device(&context, &limits) == 0);
-  return sluice::verbs::identify_provider(limits, ibv_get_device_name(context.device)).doorbell;
-}
-
 }  // namespace
 
 // libsluice-bmi gets a copy of Sluice's table, whose slots can be changed.
@@ -68,9 +62,7 @@ LeastMethod::StandingIn::StandingIn(LeastMethod& method) : sluices_slots_{slots}
 
 LeastMethod::StandingIn::~StandingIn() { slots = sluices_slots_; }
 
-LeastMethod::LeastMethod() : doorbell_{doorbell_of(*node_.context)} {
-  require(events_.add(node_.channel->fd).has_value());
-}
+LeastMethod::LeastMethod() { require(events_.add(node_.channel->fd).has_value()); }
 
 void LeastMethod::connect(const soft::test::Partner& other) {
   connect_at_full_mtu(node_, other);

@@ -68,7 +68,8 @@ class LeastMethod : Immovable {
 
   soft::test::Node node_{{.cap = {64, kBuffers, 1, 1, sizeof(Message)}}};
   soft::test::Buffer& buffers_ = node_.buffer(soft::test::Bytes(kBuffers * wire::kMessageBytes));
-  verbs::Doorbell doorbell_;
+  verbs::Doorbell doorbell_ =
+      verbs::identify_provider(node_.limits, ibv_get_device_name(node_.context->device)).doorbell;
   ReadySet events_ = ReadySet::create().value();
   progress::FairMutex mutex_;
   protocol::MatchTable<Receive, &Receive::match, protocol::KeysOf::this_process> waiting_{0};

@@ -37,8 +37,8 @@ class Turns {
 
   void repeat(auto&& round) const {
     for (int left = std::stoi(words_[1]); left > 0; --left) round();
-    meet(other_);  // In some turns only one end works, and it needs the other's queue pair until
-                   // then.
+    // In some turns only one end works, and it needs the other's queue pair until the last is over.
+    meet(other_);
   }
   void take(std::string_view name, auto&& measure) const {
     const auto chosen = std::span{words_}.subspan(3);
