@@ -81,7 +81,7 @@ inline void LeastMethod::send(const void* buffer, std::size_t bytes, bmi_msg_tag
   ibv_sge piece{reinterpret_cast<std::uintptr_t>(&message),
                 static_cast<std::uint32_t>(sizeof(Header) + bytes), 0};
   std::optional<Uncancellable> uncancellable;
-  if (doorbell_ != verbs::Doorbell::quiet) uncancellable.emplace();
+  if (doorbell_ != verbs::Call::quiet) uncancellable.emplace();
   require(post_inline(*node_.qp, piece, sent_));
 }
 

@@ -68,7 +68,7 @@ class LeastMethod : Immovable {
 
   soft::test::Node node_{{.cap = {64, kBuffers, 1, 1, sizeof(Message)}}};
   soft::test::Buffer& buffers_ = node_.buffer(soft::test::Bytes(kBuffers * wire::kMessageBytes));
-  verbs::Doorbell doorbell_ =
+  verbs::Call doorbell_ =
       verbs::identify_provider(node_.limits, ibv_get_device_name(node_.context->device)).doorbell;
   ReadySet events_ = ReadySet::create().value();
   progress::FairMutex mutex_;

@@ -33,8 +33,10 @@ class Adapter : Immovable {
   [[nodiscard]] int completion_descriptor() const { return channel_->fd; }
   [[nodiscard]] int event_descriptor() const { return device().context()->async_fd; }
 
-  // Hands one batch from each completion queue to the links; returns whether there was any.
-  bool poll();
+  // Hands one batch from each completion queue to the links. It is no cancellation point.
+  void poll() {
+    for (const auto& queue : completion_queues_) poll_batch(*queue);
+  }
   // Until everything that was in the queues at the call has been handed on.
   void poll_all();
   // Lets the links post that asked to, or whose turn has come.
@@ -104,13 +106,16 @@ class Adapter : Immovable {
   Result<CompletionQueue*> add_completion_queue();
   QueuePair* find(std::uint32_t number);
   QueuePair* look_up(std::uint32_t number);
-  void refill_shared();
   std::size_t poll_batch(CompletionQueue& queue);
-  void on_send_completion(const ibv_wc& completion);
   void on_receive_completion(const ibv_wc& completion);
+  // The ways out of those two, which put off cancellation.
+  void refill_shared();
+  [[gnu::cold]] void on_broken_queue(int code);
+  void on_send_completion(const ibv_wc& completion);
   [[gnu::cold]] void on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
                                     const ibv_wc& completion);
   static void repost(QueuePair& queue_pair);
+
   void on_device_event(ibv_event_type type, std::uint32_t subject);
   void check(const Status& status);
 
@@ -142,26 +147,25 @@ inline QueuePair* Adapter::find(std::uint32_t number) {
   return recent != nullptr && recent->number() == number ? recent : look_up(number);
 }
 
-inline bool Adapter::poll() {
-  std::size_t count = 0;
-  for (const auto& queue : completion_queues_) count += poll_batch(*queue);
-  return count > 0;
-}
-
 inline std::size_t Adapter::poll_batch(CompletionQueue& queue) {
-  if (failed()) return 0;
-  if (queue.may_hold_stale_entries()) runtime_.unsettled = true;  // Their space may come free now.
+  if (failed()) [[unlikely]]
+    return 0;
+  if (queue.may_hold_stale_entries()) [[unlikely]]
+    runtime_.unsettled = true;  // Their space may come free now.
   std::array<ibv_wc, kBatch> batch;
   const int polled = queue.poll(batch);
   if (polled <= 0) {
-    if (polled < 0) check(failure(Errc::io, "polling for completions gave {}", polled));
-    if (polled == 0 && shared_ && shared_->wants_refill()) refill_shared();
+    if (polled < 0) {
+      on_broken_queue(polled);
+    } else if (shared_ && shared_->wants_refill()) {
+      refill_shared();
+    }
     return 0;
   }
   const auto count = static_cast<std::size_t>(polled);
   runtime_.counters[Counter::completions] += count;
   for (const ibv_wc& completion : std::span{batch}.first(count)) {
-    if (WorkId::unpack(completion.wr_id).kind == WorkId::Kind::send) {
+    if (WorkId::unpack(completion.wr_id).kind == WorkId::Kind::send) [[unlikely]] {
       on_send_completion(completion);
     } else {
       on_receive_completion(completion);
@@ -173,7 +177,8 @@ inline std::size_t Adapter::poll_batch(CompletionQueue& queue) {
 
 inline void Adapter::on_receive_completion(const ibv_wc& completion) {
   MessageBuffer* const buffer = receive_bank_.find(WorkId::unpack(completion.wr_id).index);
-  if (buffer == nullptr || buffer->request.wr_id != completion.wr_id) return;
+  if (buffer == nullptr || buffer->request.wr_id != completion.wr_id) [[unlikely]]
+    return;
 
   QueuePair* queue_pair = find(completion.qp_num);
   if (queue_pair == nullptr || completion.status != IBV_WC_SUCCESS ||

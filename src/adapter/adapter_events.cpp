@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "adapter/adapter.hpp"
+#include "base/uncancellable.hpp"
 #include "verbs/status.hpp"
 
 namespace sluice::adapter {
@@ -42,9 +43,18 @@ void Adapter::poll_all() {
   }
 }
 
-void Adapter::refill_shared() { check(shared_->refill()); }
+void Adapter::refill_shared() {
+  const Uncancellable uncancellable;
+  check(shared_->refill());
+}
+
+void Adapter::on_broken_queue(int code) {
+  const Uncancellable uncancellable;
+  check(failure(Errc::io, "polling for completions gave {}", code));
+}
 
 void Adapter::on_send_completion(const ibv_wc& completion) {
+  const Uncancellable uncancellable;
   const WorkId id = WorkId::unpack(completion.wr_id);
   const QueuePair* queue_pair = find(completion.qp_num);
   if (queue_pair == nullptr || queue_pair->generation() != id.generation) return;
@@ -62,6 +72,7 @@ void Adapter::on_send_completion(const ibv_wc& completion) {
 // A queue pair's own buffer is not posted again: it would only be flushed again, for ever.
 void Adapter::on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
                              const ibv_wc& completion) {
+  const Uncancellable uncancellable;
   buffer.queue->on_used(buffer);
   if (queue_pair == nullptr) return;  // It is gone, and this was a shared buffer.
   if (completion.status == IBV_WC_SUCCESS) {
@@ -77,6 +88,7 @@ void Adapter::on_bad_receive(MessageBuffer& buffer, const QueuePair* queue_pair,
 }
 
 void Adapter::repost(QueuePair& queue_pair) {
+  const Uncancellable uncancellable;
   if (const Status posted = queue_pair.post_receives(); !posted) {
     queue_pair.user().on_error(posted.error(), Blame::path);
   }

@@ -61,10 +61,11 @@ class AdapterSet : Immovable {
   Result<AdapterPort> preferred();
   Result<std::shared_ptr<Adapter>> named(std::string_view device_name);
 
+  // Returns whether there was any completion.
   bool poll() {
-    bool any = false;
-    for (const Member& member : members_) any |= member.adapter->poll();
-    return any;
+    const std::uint64_t before = runtime_.counters[Counter::completions];
+    for (const Member& member : members_) member.adapter->poll();
+    return runtime_.counters[Counter::completions] != before;
   }
   void for_each(void (Adapter::*action)()) {
     for (const Member& member : members_) (*member.adapter.*action)();

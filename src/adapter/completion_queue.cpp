@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/uncancellable.hpp"
+
 namespace sluice::adapter {
 
 Result<std::unique_ptr<CompletionQueue>> CompletionQueue::create(const verbs::Device& device,
@@ -17,7 +19,8 @@ Result<std::unique_ptr<CompletionQueue>> CompletionQueue::create(const verbs::De
        entries > 0; entries /= 2) {
     errno = 0;
     if (ibv_cq* created = ibv_create_cq(device.context(), entries, nullptr, &channel, vector)) {
-      return std::make_unique<CompletionQueue>(device.own<verbs::CqHandle>(created), entries);
+      return std::make_unique<CompletionQueue>(device.own<verbs::CqHandle>(created), entries,
+                                               device.poll());
     }
     error_number = errno;
   }
@@ -25,11 +28,17 @@ Result<std::unique_ptr<CompletionQueue>> CompletionQueue::create(const verbs::De
                         text("cannot create a completion queue on {}", device.name()));
 }
 
-CompletionQueue::CompletionQueue(verbs::CqHandle handle, std::uint32_t entries)
+CompletionQueue::CompletionQueue(verbs::CqHandle handle, std::uint32_t entries, verbs::Call poll)
     : handle_{std::move(handle)},
       entries_{entries},
       spare_{entries},
-      half_to_borrow_{entries / 2} {}
+      half_to_borrow_{entries / 2},
+      poll_{poll} {}
+
+int CompletionQueue::take_uncancellably(std::span<ibv_wc> batch) {
+  const Uncancellable uncancellable;
+  return take(batch);
+}
 
 void CompletionQueue::set_reserved(std::uint32_t reserved) {
   reserved_ = reserved;

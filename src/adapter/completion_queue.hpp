@@ -21,7 +21,7 @@ class CompletionQueue : Immovable {
                                                          ibv_comp_channel& channel,
                                                          std::uint32_t wanted_entries);
 
-  CompletionQueue(verbs::CqHandle handle, std::uint32_t entries);
+  CompletionQueue(verbs::CqHandle handle, std::uint32_t entries, verbs::Call poll);
 
   [[nodiscard]] ibv_cq* handle() const { return handle_.get(); }
   [[nodiscard]] std::uint32_t entries() const { return entries_; }
@@ -44,11 +44,12 @@ class CompletionQueue : Immovable {
   }
   Turns& turns() { return turns_; }
 
-  // Negative if the queue is broken.
+  // Negative if the queue is broken. It is no cancellation point.
   int poll(std::span<ibv_wc> batch) {
-    const int count = ibv_poll_cq(handle_.get(), static_cast<int>(batch.size()), batch.data());
-    if (cqes_of_destroyed_qps_ > 0 && std::cmp_less(count, batch.size())) [[unlikely]]
-      spare_ += std::exchange(cqes_of_destroyed_qps_, 0);
+    const int count = poll_ == verbs::Call::quiet ? take(batch) : take_uncancellably(batch);
+    if (may_hold_stale_entries()) [[unlikely]] {
+      if (std::cmp_less(count, batch.size())) note_all_polled();
+    }
     return count;
   }
   void note_all_polled() { spare_ += std::exchange(cqes_of_destroyed_qps_, 0); }
@@ -58,6 +59,10 @@ class CompletionQueue : Immovable {
   void on_event();
 
  private:
+  int take(std::span<ibv_wc> batch) {
+    return ibv_poll_cq(handle_.get(), static_cast<int>(batch.size()), batch.data());
+  }
+  int take_uncancellably(std::span<ibv_wc> batch);
   void set_reserved(std::uint32_t reserved);
 
   verbs::CqHandle handle_;
@@ -66,6 +71,7 @@ class CompletionQueue : Immovable {
   std::uint32_t reserved_ = 0;
   std::uint32_t half_to_borrow_;
   std::uint32_t cqes_of_destroyed_qps_ = 0;
+  verbs::Call poll_;
   bool armed_ = false;
   Turns turns_;
 };

@@ -19,6 +19,7 @@ namespace sluice::adapter {
 class QueueUser : Immovable {
  public:
   virtual void on_sent(std::uint32_t sequence, verbs::Feature feature) noexcept = 0;
+  // It is no cancellation point.
   virtual void on_received(wire::Bytes message,
                            std::optional<std::uint32_t> invalidated_key) noexcept = 0;
   virtual void on_error(const Error& error, verbs::Blame blame) noexcept = 0;

@@ -6,9 +6,9 @@
 
 namespace sluice {
 
-// Puts pthread_cancel() off for as long as it lives. Every way into the library needs one, but for
-// the short ways of a post: a provider's doorbell can be a write(), its poll can print, and the
-// engine cannot be unwound from there.
+// Puts pthread_cancel() off for as long as it lives, since the engine cannot be unwound from a
+// system call or a print. Every way into the library needs one. It costs two atomic operations, so
+// posts and testcontext take it only where they leave a small message's short way.
 class Uncancellable : Immovable {
  public:
   Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &callers_state_); }

@@ -101,7 +101,7 @@ class AddressTable {
   void reserve_record();
   BMI_addr_t publish(const bmi_method_ops& method, bmi_method_addr& peer, const char* name);
   void drop(AddressRecord& record);
-  void await_drop();
+  [[gnu::cold]] void await_drop();
   void drain_queue();
 
   std::array<std::atomic<AddressRecord*>, kChunks> chunks_{};

@@ -15,8 +15,10 @@ int post(bmi_op_id_t* id, BMI_addr_t addr, bmi_context_id context, bmi_hint hint
   if (id == nullptr) return -BMI_EINVAL;
   *id = 0;
   const auto address = state.addresses.use(addr);
-  if (!address) return -BMI_EPROTO;
-  if (!state.methods.is_open(context)) return -BMI_EINVAL;
+  if (!address) [[unlikely]]
+    return -BMI_EPROTO;
+  if (!state.methods.is_open(context)) [[unlikely]]
+    return -BMI_EINVAL;
   return (address->method->*kSlot)(id, address->peer, arguments..., context, hints);
 }
 

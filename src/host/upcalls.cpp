@@ -11,6 +11,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/uncancellable.hpp"
+
 namespace sluice::host {
 namespace {
 
@@ -46,6 +48,7 @@ Result<std::optional<Upcalls>> Upcalls::find() {
 }
 
 bool Upcalls::arrived() {
+  const Uncancellable uncancellable;
   epoll_event edge{};
   if (epoll_wait(edges_.number(), &edge, 1, 0) != 1) return false;
   turns_to_read_ = kTurnsToFillAllSlots;

@@ -28,7 +28,7 @@ class Upcalls {
 
   // Readable when arrived() would be true.
   [[nodiscard]] int descriptor() const { return edges_.number(); }
-  // Whether one has come since the last call, and is still unread.
+  // Whether one has come since the last call, and is still unread. It is no cancellation point.
   bool arrived();
   // Once for each testcontext call: whether the program may have more to read of those that came.
   bool may_remain();

@@ -53,7 +53,8 @@ class Credits {
 
   // Whether a message must be sent just for its flow.
   [[nodiscard]] bool update_due() const {
-    if (owed_ < return_at_) return wanted_ != told_ && !withholding() && available_ > 1;
+    if (owed_ < return_at_) [[likely]]
+      return wanted_ != told_ && !withholding() && available_ > 1;
     return !withholding() && (available_ > 0 || owed_ >= rules_.overdraft_at);
   }
 

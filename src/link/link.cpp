@@ -225,13 +225,17 @@ void Link::on_received(wire::Bytes message, std::optional<std::uint32_t> invalid
   burst_ = 0;
   // Nothing may be delivered after a message that was lost, or it would meet that one's receive.
   try {
-    if (owner_->on_arrival(message)) [[likely]]
-      return;
-    if (const Status handled = owner_->on_message(message, invalidated_key); !handled) {
-      refuse(handled.error());
-    }
+    if (!owner_->on_arrival(message)) [[unlikely]]
+      hand_on(message, invalidated_key);
   } catch (const std::exception&) {
     refuse(current_failure().value());
+  }
+}
+
+void Link::hand_on(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) {
+  const Uncancellable uncancellable;
+  if (const Status handled = owner_->on_message(message, invalidated_key); !handled) {
+    refuse(handled.error());
   }
 }
 
@@ -262,6 +266,7 @@ void Link::on_out_of_order(std::uint16_t serial) {
 void Link::refuse(const char* breach) { refuse({Errc::protocol, breach}); }
 
 void Link::refuse(const Error& error, Blame blame) {
+  const Uncancellable uncancellable;
   on_error(error, blame);
   if (state_ == LinkState::draining) move_to(LinkState::refusing);
 }

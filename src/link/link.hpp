@@ -49,7 +49,7 @@ class LinkOwner {
   // Offers the link at most one waiting message, and returns whether it was taken.
   virtual bool send_next() = 0;
   // Sees each message first, and returns whether that was the end of it: the commonest has a short
-  // way. Any other goes on to on_message().
+  // way, with no cancellation point. Any other goes on to on_message().
   virtual bool on_arrival(wire::Bytes message) = 0;
   // An error ends the link, and so does an exception from any of these three.
   virtual Status on_message(wire::Bytes message, std::optional<std::uint32_t> invalidated_key) = 0;
@@ -224,6 +224,7 @@ class Link final : private adapter::QueueUser {
   void stage_farewell();
 
   // What comes in.
+  [[gnu::noinline]] void hand_on(wire::Bytes message, std::optional<std::uint32_t> invalidated_key);
   [[gnu::cold]] void on_unwelcome(wire::Bytes message);
   [[gnu::cold]] void on_out_of_order(std::uint16_t serial);
   [[gnu::cold]] void refuse(const Error& error, Blame blame = Blame::session);

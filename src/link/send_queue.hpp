@@ -117,7 +117,7 @@ class SendQueue : Immovable {
   Runtime& runtime_;
   SendWindow window_;
   std::uint32_t most_pieces_;
-  bool quiet_doorbell_;  // A post is no cancellation point.
+  verbs::Call doorbell_;
   Requests staged_;
   std::uint32_t staged_count_ = 0;
   Requests awaited_;
@@ -140,7 +140,8 @@ inline SendQueue::Answer SendQueue::post_inline(wire::Bytes message, bool signal
   inline_send_.wr_id = work_id(window_.sequence(1), verbs::Feature::inline_data);
   inline_send_.send_flags = signal ? IBV_SEND_INLINE | IBV_SEND_SIGNALED : IBV_SEND_INLINE;
 
-  const Answer answer = quiet_doorbell_ ? ring(inline_send_) : ring_uncancellably(inline_send_);
+  const Answer answer =
+      doorbell_ == verbs::Call::quiet ? ring(inline_send_) : ring_uncancellably(inline_send_);
   if (!answer.accepted()) [[unlikely]]
     return answer;
   window_.on_posted_with_room(signal);

@@ -18,7 +18,7 @@ Returned contained(Returned on_throw, auto&& call) noexcept {
   }
 }
 
-// For posts, which put off cancellation themselves.
+// For posts and testcontext, which put off cancellation themselves.
 int contained(auto&& call) noexcept { return contained(-BMI_ENOMEM, call); }
 
 template <typename Returned>
@@ -32,13 +32,21 @@ int guarded(auto&& call) noexcept { return guarded(-BMI_ENOMEM, call); }
 // A test is a cancellation point, or a thread that only polls could not be cancelled. It acts
 // before the call has begun, so no report is lost.
 template <typename T>
-int guarded_test(const Method& method, T* first, int count, auto&& call) {
+int contained_test(const Method& method, T* first, int count, auto&& call) {
   pthread_testcancel();
-  return guarded([&] {
+  return contained([&] {
     if (count <= 0 || first == nullptr) [[unlikely]] {
       if (count != 0) return method.refuse("test: the count is negative, or its array is NULL");
     }
     return call(std::span{first, static_cast<std::size_t>(count)});
+  });
+}
+
+template <typename T>
+int guarded_test(const Method& method, T* first, int count, auto&& call) {
+  return contained_test(method, first, count, [&](std::span<T> array) {
+    const Uncancellable uncancellable;
+    return call(array);
   });
 }
 

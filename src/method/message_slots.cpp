@@ -69,7 +69,7 @@ template <Method& M>
 int MessageSlots<M>::testcontext(int count, bmi_op_id_t* ids, int* reported,
                                  bmi_error_code_t* errors, bmi_size_t* sizes, void** users,
                                  int idle_ms, bmi_context_id context) {
-  return guarded_test(M, ids, count, [&](auto room) {
+  return contained_test(M, ids, count, [&](auto room) {
     return M.test_context(room, {reported, errors, sizes, users}, idle_ms, context);
   });
 }

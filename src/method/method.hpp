@@ -71,7 +71,7 @@ class Method : Immovable {
   // method_operations.cpp
   int cancel(bmi_op_id_t id, bmi_context_id context);
 
-  // method_tests.cpp
+  // method_tests.cpp. So does test_context().
   int test_some(std::span<const bmi_op_id_t> ids, int* indices, const Reports& reports, int idle_ms,
                 bmi_context_id context);
   int test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int idle_ms,
@@ -104,7 +104,7 @@ class Method : Immovable {
   int fail_to_start(const Error& error) const;
   [[gnu::cold]] void explain_if_stranded() const;
   [[gnu::cold]] int refuse_under_lock(const char* flaw, Errc code) const;
-  [[gnu::noinline]] bool has_neighbour();
+  [[gnu::noinline]] void look_for_neighbour();
   int submit(const Post& post, const memory::BufferList& buffers);
   int receive(const Post& post, const memory::BufferList& buffers);
   int send(const Post& post, const memory::BufferList& buffers);
@@ -116,7 +116,7 @@ class Method : Immovable {
   }
   [[gnu::cold]] static int give_up(protocol::Peer& peer, const Error& error);
   [[gnu::cold]] protocol::Peer* peer_of(Address& address);
-  void await_report(protocol::ContextId context, int idle_ms);
+  [[gnu::noinline, gnu::flatten]] void await_report(protocol::ContextId context, int idle_ms);
   bool may_drop(Address& address);
   void drop(bmi_method_addr& address);
   bool has_address(protocol::Peer& peer) const noexcept;

@@ -84,7 +84,6 @@ int Method::send(const Post& post, const memory::BufferList& buffers) {
   }
   *post.id = 0;
   if (instance.engine().unsettled()) [[unlikely]] {
-    const Uncancellable uncancellable;
     instance.unlock();
   } else {
     instance.shared().unlock_with_no_news();

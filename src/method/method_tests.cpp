@@ -85,16 +85,17 @@ int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int
         "testcontext: an output is NULL, the idle time is negative or the context is not open");
   }
   const auto context_id = static_cast<protocol::ContextId>(context);
-  const bool takes_turns = takes_turns_.load(std::memory_order_relaxed) ||
-                           (host::TurnTaking::may_be_share(idle_ms) && has_neighbour());
+  if (host::TurnTaking::may_be_share(idle_ms)) [[unlikely]]
+    look_for_neighbour();
   Instance& instance = *instance_;
   const std::scoped_lock lock{instance};
   protocol::Operations& operations = instance.engine().operations();
   const Runtime& runtime = instance.engine().runtime();
-  if (takes_turns) idle_ms = turns_.begin(runtime.timers, idle_ms);
-  if (idle_ms > 0) {
+  if (takes_turns_.load(std::memory_order_relaxed)) [[unlikely]]
+    idle_ms = turns_.begin(runtime.timers, idle_ms);
+  if (idle_ms > 0) [[unlikely]] {
     await_report(context_id, idle_ms);
-  } else if (operations.next_finished(context_id) == nullptr) [[likely]] {
+  } else if (!operations.has_finished(context_id)) {
     instance.shared().progress();
   }
   request_announced_ = instance.engine().mailroom().has_unexpected();

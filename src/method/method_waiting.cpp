@@ -1,4 +1,5 @@
 // How long a test call may sleep, and what wakes it.
+#include "base/uncancellable.hpp"
 #include "host/callbacks.hpp"
 #include "method/method.hpp"
 #include "method/process.hpp"
@@ -6,11 +7,11 @@
 namespace sluice::method {
 
 // A short idle time alone proves nothing: a program may ask for one. Methods stop only together.
-bool Method::has_neighbour() {
-  const bool found = host::inside_orangefs() &&
-                     ((ib_method.has_contexts() && rdma_method.has_contexts()) || host::runs_tcp());
-  if (found) takes_turns_ = true;
-  return found;
+void Method::look_for_neighbour() {
+  if (takes_turns_.load(std::memory_order_relaxed) || !host::inside_orangefs()) return;
+  const Uncancellable uncancellable;
+  if ((ib_method.has_contexts() && rdma_method.has_contexts()) || host::runs_tcp())
+    takes_turns_ = true;
 }
 
 // A server sleeps only here, so a request must end the sleep. One that it has left waiting, because
@@ -24,8 +25,7 @@ void Method::await_report(protocol::ContextId context, int idle_ms) {
   const bool stale_request = request_waits();
   if (stale_request) idle_ms = request_announced_ ? 1 : 0;
   const auto has_report = [&] {
-    return engine.operations().next_finished(context) != nullptr ||
-           (!stale_request && request_waits());
+    return engine.operations().has_finished(context) || (!stale_request && request_waits());
   };
 
   const bool reads_upcalls = upcalls_ && upcalls_->are_read_by_this_thread();

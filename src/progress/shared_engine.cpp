@@ -17,6 +17,7 @@ Status SharedEngine::open_descriptors() {
 
 void SharedEngine::settle() noexcept {
   if (inherited_) return;
+  const Uncancellable uncancellable;
   engine_.settle();
   if (!jobs_.empty()) jobs_running_ == 0 ? run_jobs() : call_crew_if_due();
   if (waiters_ > 0) tell_news();
@@ -85,6 +86,7 @@ void SharedEngine::tell_news() {
 
 void SharedEngine::keep_waiting(Duration patience, const std::function<bool()>& ready,
                                 int watched) {
+  const Uncancellable uncancellable;
   const Instant deadline = now() + patience;
   while (pause(deadline, watched)) {
     progress();

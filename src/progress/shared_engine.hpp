@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/uncancellable.hpp"
 #include "progress/crew.hpp"
 #include "progress/futex.hpp"
 #include "progress/spin.hpp"
@@ -16,7 +17,8 @@ namespace sluice::progress {
 
 // An engine that threads share. Data moves on whichever thread is inside; there is no hand-off.
 // Only when slow jobs queue up do threads of its own join in. Of the threads that wait, one sleeps
-// on the adapters and a bell, and the others behind it.
+// on the adapters and a bell, and the others behind it. Unlocking, progress() and wait() are no
+// cancellation points.
 class SharedEngine : Immovable {
  public:
   SharedEngine(const Clock& clock, Options options, Log::Sink sink)
@@ -41,7 +43,7 @@ class SharedEngine : Immovable {
     unlock();
     lock_last();
   }
-  // After a visit that left nothing to do and nothing to report. It is no cancellation point.
+  // After a visit that left nothing to do and nothing to report.
   void unlock_with_no_news() noexcept { mutex_.unlock(); }
 
   // Held by whoever runs the control loop, but for its sleep, and taken before the engine's lock.
@@ -67,8 +69,11 @@ class SharedEngine : Immovable {
   // A short wait of an idle process may end with the first traffic, ready or not.
   void wait(Duration patience, auto&& ready, int watched = -1) {
     if (ready()) return;
-    if (rest_ != Rest::none && rests(patience, watched)) [[unlikely]]
-      return;
+    if (rest_ != Rest::none) [[unlikely]] {
+      const std::optional<Duration> left = rest(patience, watched);
+      if (!left) return;
+      patience = *left;
+    }
     // About a round trip on hardware. Reading the clock, or yielding, would delay a quick answer.
     constexpr int kBriefPolls = 256;
     int polls = 0;
@@ -108,7 +113,7 @@ class SharedEngine : Immovable {
     return stood_in_for_ && !sleeper_ && !engine_.unsettled() &&
            engine_.activity() == activity_seen_;
   }
-  bool rests(Duration patience, int watched);
+  std::optional<Duration> rest(Duration patience, int watched);
   void keep_waiting(Duration patience, const std::function<bool()>& ready, int watched);
   void settle_while_testing() noexcept;
   void settle() noexcept;
@@ -149,18 +154,19 @@ class SharedEngine : Immovable {
 
 // An idle process pays for each page that it touches between two naps. While the control thread
 // watches the armed queues, a nap needs no poll and no clock, and nor does the test that follows
-// it. Returns false if the wait must go the usual way.
-inline bool SharedEngine::rests(Duration patience, int watched) {
+// it. Returns the patience that is left for the usual way, or nothing if not even a poll is due.
+inline std::optional<Duration> SharedEngine::rest(Duration patience, int watched) {
   constexpr Duration kLongestNap = std::chrono::milliseconds{10};
   const Rest before = std::exchange(rest_, Rest::none);
-  if (!is_undisturbed() || patience > kLongestNap) return false;
+  if (!is_undisturbed() || patience > kLongestNap) return patience;
   if (patience == Duration{}) {
     rest_ = Rest::awake;
-    return before == Rest::just_slept;
+    return before == Rest::just_slept ? std::nullopt : std::optional{patience};
   }
-  if (sleep(std::chrono::ceil<std::chrono::milliseconds>(patience), watched)) progress();
+  const Uncancellable uncancellable;
+  const bool woken = sleep(std::chrono::ceil<std::chrono::milliseconds>(patience), watched);
   if (any_behind_sleeper()) behind_sleeper_.notify_all();
-  return true;
+  return woken ? std::optional{Duration{}} : std::nullopt;
 }
 
 // Returns false if nothing came in all that time.

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/uncancellable.hpp"
 #include "protocol/inbound.hpp"
 #include "protocol/peer.hpp"
 
@@ -34,6 +35,7 @@ bool Inbox::claim(Operation& receive) {
 }
 
 void Inbox::refuse_too_large(Operation& receive, std::size_t bytes) {
+  const Uncancellable uncancellable;
   log_too_large(receive, bytes);
   shared_.operations.fail(receive, Errc::message_too_large);
 }

@@ -118,6 +118,11 @@ class Operations : Immovable {
     }
     return nullptr;
   }
+  [[nodiscard]] bool has_finished(ContextId context) {
+    if (to_report_[context].empty()) [[likely]]
+      return false;
+    return next_finished(context) != nullptr;
+  }
   // After its report.
   void close(Operation& operation);
 

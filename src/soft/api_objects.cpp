@@ -110,13 +110,14 @@ int post_send(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   return locked(handle, [&](Qp& qp) { return qp.post_send(wr, bad_wr); });
 }
 
-// Mellanox's providers post with stores alone, so theirs is no cancellation point.
-int post_send_quietly(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+// For a call in which the real provider only touches memory, so that it is no cancellation point.
+template <auto kCall>
+int quietly(auto... arguments) {
   int state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-  const int code = post_send(handle, wr, bad_wr);
+  const int result = kCall(arguments...);
   pthread_setcancelstate(state, nullptr);
-  return code;
+  return result;
 }
 
 int post_recv(ibv_qp* handle, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
@@ -143,9 +144,11 @@ int dealloc_mw(ibv_mw* mw) { return destroy(mw); }
 ibv_context_ops sluice::soft::context_operations(const Profile& profile) {
   ibv_context_ops ops{};
   ops.poll_cq = poll_cq;
+  if (profile.polls_quietly) ops.poll_cq = quietly<poll_cq>;
   ops.req_notify_cq = req_notify_cq;
   constexpr std::uint32_t kMellanox = 0x02c9;
-  ops.post_send = profile.vendor_id == kMellanox ? post_send_quietly : post_send;
+  ops.post_send = post_send;
+  if (profile.vendor_id == kMellanox) ops.post_send = quietly<post_send>;
   ops.post_recv = post_recv;
   ops.post_srq_recv = post_srq_recv;
   if (profile.has_windows()) {

@@ -13,7 +13,7 @@ constexpr std::array kProfiles{
             .max_qp_wr = 32768, .max_sge = 30, .max_inline_bytes = 956, .max_cqe = 4194303,
             .max_message_bytes = 1U << 30, .mtu_bytes = 4096,
             .srq = true, .windows = Windows::counted, .memory_extensions = true,
-            .rounds_depth_up = true, .either_link_layer = true},
+            .rounds_depth_up = true, .either_link_layer = true, .polls_quietly = true},
     Profile{.name = "mlx4", .device_prefix = "soft_mlx4_", .transport = Transport::infiniband,
             .vendor_id = 0x02c9, .part_id = 4099, .codes = {ENOMEM, ENOMEM, ENOMEM, EINVAL, 0},
             .max_qp_wr = 16351, .max_sge = 32, .max_inline_bytes = 912, .max_cqe = 4194303,
@@ -46,7 +46,8 @@ constexpr std::array kProfiles{
             .vendor_id = 0xffffff, .part_id = 0, .codes = {ENOMEM, EINVAL, EINVAL, EINVAL, 0},
             .max_qp_wr = 1048576, .max_sge = 32, .max_inline_bytes = 512, .max_cqe = 32767,
             .max_message_bytes = 8U << 20, .mtu_bytes = 1024,
-            .srq = true, .windows = Windows::counted, .memory_extensions = true, .rxe_quirks = true},
+            .srq = true, .windows = Windows::counted, .memory_extensions = true, .rxe_quirks = true,
+            .polls_quietly = true},
 };
 // clang-format on
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 namespace sluice::verbs {
 namespace {
@@ -19,9 +20,10 @@ struct ProviderRow {
 };
 
 constexpr Provider kMlx5{
-    {inline_data, empty_write, invalidate, window}, Make::hardware, Doorbell::quiet};
-constexpr Provider kMlx4{kMlx5.features, Make::hardware, Doorbell::quiet, false};
-constexpr Provider kRxe{{inline_data, empty_write, invalidate}, Make::soft_roce};
+    {inline_data, empty_write, invalidate, window}, Make::hardware, Call::quiet, Call::quiet};
+constexpr Provider kMlx4{kMlx5.features, Make::hardware, Call::quiet, Call::unknown, false};
+constexpr Provider kRxe{
+    {inline_data, empty_write, invalidate}, Make::soft_roce, Call::unknown, Call::quiet};
 constexpr std::uint32_t kAny = UINT32_MAX;
 
 // The first row that fits counts.
@@ -51,7 +53,11 @@ Provider identify_provider(const ibv_device_attr& limits, std::string_view devic
     return candidate.vendor == limits.vendor_id && candidate.first_part <= limits.vendor_part_id &&
            limits.vendor_part_id <= candidate.last_part;
   });
-  return row == kProviders.end() ? Provider{} : row->provider;
+  Provider provider = row == kProviders.end() ? Provider{} : row->provider;
+  // With that set, mlx5's poll prints the completions that failed.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the provider reads it likewise.
+  if (std::getenv("MLX5_DEBUG_FILE") != nullptr) provider.poll = Call::unknown;
+  return provider;
 }
 
 }  // namespace sluice::verbs

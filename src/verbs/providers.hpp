@@ -13,13 +13,14 @@ enum class Make : std::uint8_t {
   soft_roce,  // The same. It never says that a QP has gone quiet, and fails an unroutable send.
 };
 
-// A quiet one is stores alone. Another may write() or print, and so be a cancellation point.
-enum class Doorbell : std::uint8_t { unknown, quiet };
+// A quiet call only touches memory. Another may write() or print, and so be a cancellation point.
+enum class Call : std::uint8_t { unknown, quiet };
 
 struct Provider {
   FeatureSet features;
   Make make = Make::hardware;
-  Doorbell doorbell = Doorbell::unknown;
+  Call doorbell = Call::unknown;
+  Call poll = Call::unknown;
   bool counts_windows = true;  // mlx4 has windows, but leaves max_mw at 0.
 };
 

@@ -3,6 +3,7 @@ api_rig_sources = \
   test/method/buffer.cpp test/method/buffer.hpp \
   test/method/fixture.cpp test/method/fixture.hpp \
   test/method/node.cpp test/method/node.hpp \
+  test/method/pending_cancel.cpp test/method/pending_cancel.hpp \
   test/method/process.cpp test/method/process.hpp \
   test/method/socket.cpp test/method/socket.hpp
 method_test_sources = \

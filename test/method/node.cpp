@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sluice.h"
+#include "test/method/pending_cancel.hpp"
 
 namespace sluice::api_test {
 namespace {
@@ -116,9 +117,11 @@ void Node::collect(int idle_ms) {
   std::array<bmi_size_t, kBatch> sizes{};
   std::array<void*, kBatch> users{};
   for (int count = kBatch; count == kBatch; idle_ms = 0) {
-    ASSERT_GE(BMI_testcontext(kBatch, ids.data(), &count, errors.data(), sizes.data(), users.data(),
-                              idle_ms, context),
-              0);
+    const int result = with_cancel_pending([&] {
+      return BMI_testcontext(kBatch, ids.data(), &count, errors.data(), sizes.data(), users.data(),
+                             idle_ms, context);
+    });
+    ASSERT_GE(result, 0);
     for (std::size_t i = 0; std::cmp_less(i, count); ++i) {
       Operation& operation = *static_cast<Operation*>(users.at(i));
       ASSERT_FALSE(operation.error) << describe(operation.message) << " was reported twice";

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "sluice.h"
+#include "test/method/pending_cancel.hpp"
 #include "test/method/socket.hpp"
 #include "test/preload/mock_orangefs.hpp"
 
@@ -103,9 +104,11 @@ class LoadedHost : public testing::Test {
     bmi_op_id_t id = 0;
     bmi_size_t size = 0;
     const auto began = Clock::now();
-    EXPECT_GE(method->testcontext(1, &id, &tested.count, &tested.error, &size, nullptr,
-                                  static_cast<int>(idle.count()), 0),
-              0);
+    const int result = with_cancel_pending([&] {
+      return method->testcontext(1, &id, &tested.count, &tested.error, &size, nullptr,
+                                 static_cast<int>(idle.count()), 0);
+    });
+    EXPECT_GE(result, 0);
     tested.waited_it_out = Clock::now() - began >= idle;
     return tested;
   }

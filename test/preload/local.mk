@@ -9,7 +9,8 @@ test_libmock_orangefs_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 
 check_PROGRAMS += test/host-test
 DEVICE_TESTS += test/host-test
-test_host_test_SOURCES = test/preload/host_test.cpp test/method/socket.cpp
+test_host_test_SOURCES = test/preload/host_test.cpp test/method/pending_cancel.cpp \
+  test/method/socket.cpp
 test_host_test_LDFLAGS = $(RUN_IN_PLACE)
 test_host_test_LDADD = libsluice.la $(GTEST_MAIN_LIBS)
 EXTRA_test_host_test_DEPENDENCIES = test/libmock-orangefs.la

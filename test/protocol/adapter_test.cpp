@@ -1,7 +1,9 @@
 // Adapters that do less than they claim, or stop without a word.
 #include <algorithm>
+#include <cstdlib>
 
 #include "test/protocol/scene.hpp"
+#include "verbs/providers.hpp"
 
 namespace sluice::simulation {
 namespace {
@@ -48,6 +50,23 @@ TEST_P(Adapters, AnUnknownOneIsNotAskedForWhatItMayFail) {
       "true_inline=0,true_inline_fails=1";
   EXPECT_EQ(losses_with(liar, liar), 0);
 }
+
+// NOLINTBEGIN(concurrency-mt-unsafe): this program has one thread.
+TEST(Providers, APollIsTakenForQuietOnlyWhereItCannotPrint) {
+  const auto is_quiet = [](std::uint32_t vendor, std::uint32_t part) {
+    ibv_device_attr limits{};
+    limits.vendor_id = vendor;
+    limits.vendor_part_id = part;
+    return verbs::identify_provider(limits, "").poll == verbs::Call::quiet;
+  };
+  EXPECT_FALSE(is_quiet(0x1234, 1));
+  EXPECT_FALSE(is_quiet(0x02c9, 4099)) << "mlx4";
+  setenv("MLX5_DEBUG_FILE", "mlx5.log", 1);
+  EXPECT_FALSE(is_quiet(0x02c9, 4123));
+  unsetenv("MLX5_DEBUG_FILE");
+  EXPECT_TRUE(is_quiet(0x02c9, 4123));
+}
+// NOLINTEND(concurrency-mt-unsafe)
 
 TEST_P(Adapters, AFeatureThatFailsCostsOneConnectionAtMost) {
   for (const char* flaw : {"true_empty_write=fail", "true_invalidate=fail", kFailsInline}) {
