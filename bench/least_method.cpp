@@ -81,7 +81,7 @@ inline void LeastMethod::send(const void* buffer, std::size_t bytes, bmi_msg_tag
   ibv_sge piece{reinterpret_cast<std::uintptr_t>(&message),
                 static_cast<std::uint32_t>(sizeof(Header) + bytes), 0};
   std::optional<Uncancellable> uncancellable;
-  if (doorbell_ != verbs::Call::quiet) uncancellable.emplace();
+  if (provider_.doorbell != verbs::Call::quiet) uncancellable.emplace();
   require(post_inline(*node_.qp, piece, sent_));
 }
 
@@ -96,7 +96,8 @@ inline bmi_op_id_t LeastMethod::receive(void* buffer, std::size_t bytes, bmi_msg
 inline int LeastMethod::test(std::span<bmi_op_id_t> ids, bmi_error_code_t* errors,
                              bmi_size_t* sizes, void** users, int idle_ms) {
   pthread_testcancel();
-  const Uncancellable uncancellable;
+  std::optional<Uncancellable> uncancellable;
+  if (idle_ms > 0 || provider_.poll != verbs::Call::quiet) uncancellable.emplace();
   const std::scoped_lock lock{mutex_};
   idle_ms > 0 ? sleep(idle_ms) : poll();
   std::size_t count = 0;

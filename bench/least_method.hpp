@@ -16,9 +16,9 @@
 namespace sluice::bench {
 
 // A limit for latency and idleness: the least that a method for Sluice's protocol could do. It
-// locks, puts off cancellation, counts credits, keeps a copy, matches the tag and reports, or
-// sleeps. It has one peer and no window, no failures, no statistics and nowhere to put an early
-// message.
+// locks, puts off cancellation where it must, counts credits, keeps a copy, matches the tag and
+// reports, or sleeps. It has one peer and no window, no failures, no statistics and nowhere to put
+// an early message.
 class LeastMethod : Immovable {
  public:
   // While this lives, libsluice-bmi posts to the method and tests it, in place of Sluice.
@@ -68,8 +68,8 @@ class LeastMethod : Immovable {
 
   soft::test::Node node_{{.cap = {64, kBuffers, 1, 1, sizeof(Message)}}};
   soft::test::Buffer& buffers_ = node_.buffer(soft::test::Bytes(kBuffers * wire::kMessageBytes));
-  verbs::Call doorbell_ =
-      verbs::identify_provider(node_.limits, ibv_get_device_name(node_.context->device)).doorbell;
+  verbs::Provider provider_ =
+      verbs::identify_provider(node_.limits, ibv_get_device_name(node_.context->device));
   ReadySet events_ = ReadySet::create().value();
   progress::FairMutex mutex_;
   protocol::MatchTable<Receive, &Receive::match, protocol::KeysOf::this_process> waiting_{0};

@@ -108,7 +108,7 @@ class Adapter : Immovable {
   QueuePair* look_up(std::uint32_t number);
   std::size_t poll_batch(CompletionQueue& queue);
   void on_receive_completion(const ibv_wc& completion);
-  // The ways out of those two, which put off cancellation.
+  // Where those two leave the short way. Each of these puts off cancellation.
   void refill_shared();
   [[gnu::cold]] void on_broken_queue(int code);
   void on_send_completion(const ibv_wc& completion);

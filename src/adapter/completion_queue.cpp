@@ -20,7 +20,7 @@ Result<std::unique_ptr<CompletionQueue>> CompletionQueue::create(const verbs::De
     errno = 0;
     if (ibv_cq* created = ibv_create_cq(device.context(), entries, nullptr, &channel, vector)) {
       return std::make_unique<CompletionQueue>(device.own<verbs::CqHandle>(created), entries,
-                                               device.poll());
+                                               device.provider().poll);
     }
     error_number = errno;
   }

@@ -13,7 +13,7 @@ SendQueue::SendQueue(adapter::QueuePair& queue_pair, RequestPool& pool, Runtime&
       runtime_{runtime},
       window_{queue_pair.limits().depth, queue_pair.adapter().proven_depth()},
       most_pieces_{queue_pair.limits().pieces},
-      doorbell_{device_.doorbell()},
+      doorbell_{device_.provider().doorbell},
       retry_timer_{[this] {
         paused_ = false;
         queue_pair_.adapter().flush_soon(queue_pair_.user());

@@ -71,7 +71,7 @@ class Method : Immovable {
   // method_operations.cpp
   int cancel(bmi_op_id_t id, bmi_context_id context);
 
-  // method_tests.cpp. So does test_context().
+  // method_tests.cpp. Of these, test_context() puts off cancellation itself.
   int test_some(std::span<const bmi_op_id_t> ids, int* indices, const Reports& reports, int idle_ms,
                 bmi_context_id context);
   int test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int idle_ms,

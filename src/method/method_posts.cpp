@@ -65,7 +65,7 @@ int Method::receive(const Post& post, const memory::BufferList& buffers) {
   return kQueued;
 }
 
-// Nor does an inline send, unless it leaves something to do.
+// Nor does an inline send.
 int Method::send(const Post& post, const memory::BufferList& buffers) {
   Instance& instance = *instance_;
   instance.lock();

@@ -17,8 +17,8 @@ namespace sluice::progress {
 
 // An engine that threads share. Data moves on whichever thread is inside; there is no hand-off.
 // Only when slow jobs queue up do threads of its own join in. Of the threads that wait, one sleeps
-// on the adapters and a bell, and the others behind it. Unlocking, progress() and wait() are no
-// cancellation points.
+// on the adapters and a bell, and the others behind it. Unlocking, progress() and wait() add no
+// cancellation point to their caller's.
 class SharedEngine : Immovable {
  public:
   SharedEngine(const Clock& clock, Options options, Log::Sink sink)

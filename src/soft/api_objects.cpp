@@ -146,9 +146,8 @@ ibv_context_ops sluice::soft::context_operations(const Profile& profile) {
   ops.poll_cq = poll_cq;
   if (profile.polls_quietly) ops.poll_cq = quietly<poll_cq>;
   ops.req_notify_cq = req_notify_cq;
-  constexpr std::uint32_t kMellanox = 0x02c9;
   ops.post_send = post_send;
-  if (profile.vendor_id == kMellanox) ops.post_send = quietly<post_send>;
+  if (profile.posts_quietly) ops.post_send = quietly<post_send>;
   ops.post_recv = post_recv;
   ops.post_srq_recv = post_srq_recv;
   if (profile.has_windows()) {

@@ -68,7 +68,9 @@ struct Profile {
   bool early_completion = false;
   // Soft-RoCE's departures from hardware: early slots, stale CQEs, missing events, loose windows.
   bool rxe_quirks = false;
-  bool polls_quietly = false;  // With no system call and no print.
+  // With no system call and no print.
+  bool posts_quietly = false;
+  bool polls_quietly = false;
 };
 
 // The first is the default.

@@ -52,8 +52,7 @@ class Device : Immovable {
   [[nodiscard]] std::optional<unsigned> numa_node() const { return numa_node_; }
   [[nodiscard]] bool is_iwarp() const { return iwarp_; }
   [[nodiscard]] Make make() const { return provider_.make; }
-  [[nodiscard]] Call doorbell() const { return provider_.doorbell; }
-  [[nodiscard]] Call poll() const { return provider_.poll; }
+  [[nodiscard]] const Provider& provider() const { return provider_; }
   [[nodiscard]] bool is_soft_roce() const { return make() == Make::soft_roce; }
   // Whether it says that it has type 2 memory windows, trusted or not.
   [[nodiscard]] bool has_windows() const;

@@ -44,6 +44,13 @@ constexpr auto kProviders = std::to_array<ProviderRow>({
     {kSoftRoce, 0, kAny, kRxe},
 });
 
+// Its poll then prints, or sleeps, when a completion has failed.
+bool is_mlx5_debugged() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the provider reads them likewise.
+  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
+  return is_set("MLX5_DEBUG_FILE") || is_set("MLX5_FREEZE_ON_ERROR_CQE");
+}
+
 }  // namespace
 
 Provider identify_provider(const ibv_device_attr& limits, std::string_view device_name) {
@@ -54,9 +61,7 @@ Provider identify_provider(const ibv_device_attr& limits, std::string_view devic
            limits.vendor_part_id <= candidate.last_part;
   });
   Provider provider = row == kProviders.end() ? Provider{} : row->provider;
-  // With that set, mlx5's poll prints the completions that failed.
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the provider reads it likewise.
-  if (std::getenv("MLX5_DEBUG_FILE") != nullptr) provider.poll = Call::unknown;
+  if (limits.vendor_id == kMellanox && is_mlx5_debugged()) provider.poll = Call::unknown;
   return provider;
 }
 

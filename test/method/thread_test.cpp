@@ -210,6 +210,22 @@ TEST_P(Threads, ReceivesArePostedWholeInACancelledThread) {
   server.finish_all();
 }
 
+// Node tests with a cancel pending. This one only polls, so no wait's guard covers the warning.
+TEST_P(Threads, APollThatLogsRunsToItsEndInACancelledThread) {
+  const auto exchange_oversized = [](Node& node) {
+    constexpr Message kOversized{.bytes = 101, .room = 100};
+    for (int round = 0; round < 8; ++round) {
+      const Ticket receive = node.receive(kOversized);
+      node.send(kOversized);
+      keep_trying("the message", [&] { return node.is_reported(receive); });
+      EXPECT_EQ(node.finish(receive), -BMI_EMSGSIZE);
+    }
+  };
+  auto [server, client] = start_pair();
+  together(server, exchange_oversized, client, exchange_oversized);
+  converse(client, server);
+}
+
 // A cancel may come too late, or reset the link. Whichever it does, Node checks the promise.
 TEST_P(Threads, CancelsRaceWithTransfersInFlight) {
   constexpr int kCallers = 3;
