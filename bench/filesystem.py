@@ -120,6 +120,8 @@ class FileSystem:
             client.stdin.write(f"{operation} {seconds}\n")
         answers = [tuple(map(float, self.answer_of(client).split())) for client in clients]
         count = sum(count for count, _ in answers)
+        if count == 0:
+            sys.exit(f"{operation} found no files; choose the row of create too, which makes them")
         return {"count": count, "rate": count / max(taken for _, taken in answers),
                 "processor": (spent() - before) / count}
 
