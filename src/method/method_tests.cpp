@@ -93,7 +93,7 @@ int Method::test_context(std::span<bmi_op_id_t> ids, const Reports& reports, int
   const Runtime& runtime = instance.engine().runtime();
   if (takes_turns_.load(std::memory_order_relaxed)) [[unlikely]]
     idle_ms = turns_.begin(runtime.timers, idle_ms);
-  if (idle_ms > 0) [[unlikely]] {
+  if (idle_ms > 0) [[unlikely]] {  // Not rare; the inlined poll needs the straight path.
     await_report(context_id, idle_ms);
   } else if (!operations.has_finished(context_id)) {
     instance.shared().progress();

@@ -118,6 +118,7 @@ class Operations : Immovable {
     }
     return nullptr;
   }
+  // The first check only keeps a poll on the straight path: next_finished() expects to find one.
   [[nodiscard]] bool has_finished(ContextId context) {
     if (to_report_[context].empty()) [[likely]]
       return false;
